@@ -54,8 +54,8 @@ ensure_host_tools() {
 }
 
 announce() {
-    local contents='HIP and MIOpen 6 and MIGraphX from Debian sid' download=700 disk=3
-    [[ $2 == 7 ]] && contents='HIP and MIOpen 7 from Debian experimental' download=600 disk=3
+    local contents='HIP and MIOpen 6 and MIGraphX from Debian sid' download=770 disk=3
+    [[ $2 == 7 ]] && contents='HIP and MIOpen 7 from Debian experimental' download=700 disk=3
     has_amd_gpu && disk=7
     say "setting up $contents, once, in $1"
     say "this downloads about $download MB and takes about $disk GB on disk; delete the folder to undo it"

@@ -1,0 +1,17 @@
+//! Where the function table gets its addresses.
+
+use rocm_loader::{Component, Error, Library};
+
+/// The MIGraphX library.
+///
+/// # Errors
+///
+/// If it is not installed or does not load.
+pub fn library() -> Result<&'static Library, Error> {
+    rocm_loader::open(Component::Migraphx)
+}
+
+#[cfg(not(feature = "link"))]
+pub(crate) fn resolve(name: &std::ffi::CStr) -> Result<std::ptr::NonNull<std::ffi::c_void>, Error> {
+    library()?.function(name)
+}

@@ -1,0 +1,3 @@
+//! Thin, safe bindings to AMD's ROCm stack: HIP, MIOpen and MIGraphX.
+
+pub use rocm_loader as loader;

@@ -1,0 +1,10 @@
+//! Support code for the workspace's tests.
+
+mod isolate;
+mod rng;
+mod suite;
+
+pub use isolate::{isolated, isolated_output};
+pub use libtest_mimic::Trial;
+pub use rng::Rng;
+pub use suite::{case, run_cases, skip};

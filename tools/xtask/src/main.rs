@@ -1,0 +1,35 @@
+//! Maintenance commands for the workspace, run as `cargo xtask COMMAND`.
+
+mod bindings;
+mod headers;
+mod layout;
+mod workspace;
+
+use std::{env, process::ExitCode};
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+
+  bindings [--check]     regenerate the committed bindings, or fail if they are not current
+  layout                 compare the bindings' sizes and offsets with the C++ compiler's";
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match arguments {
+        ["bindings"] => bindings::run(false),
+        ["bindings", "--check"] => bindings::run(true),
+        ["layout"] => layout::run(),
+        _ => bail!("{USAGE}"),
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
