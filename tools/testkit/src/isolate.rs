@@ -12,6 +12,11 @@ use crate::suite::current_case;
 const MARKER: &str = "ROCM_TEST_ISOLATED";
 const FINISHED: &str = "<the isolated body finished>";
 
+/// Whether this is the process that [`isolated`] started, where a test skips its set-up.
+pub fn is_isolated() -> bool {
+    env::var_os(MARKER).is_some()
+}
+
 /// Runs `body` in a new process that has these environment variables, and fails if that does.
 ///
 /// The new process runs the current test from its start, so a test calls this once, and leaves
@@ -29,7 +34,7 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) {
 
 /// Like [`isolated`], but returns the process's output, for a body that is meant to crash.
 pub fn isolated_output(variables: &[(&str, &str)], body: impl FnOnce()) -> Output {
-    if env::var_os(MARKER).is_some() {
+    if is_isolated() {
         body();
         println!("{FINISHED}");
         process::exit(0);

@@ -4,7 +4,7 @@ mod isolate;
 mod rng;
 mod suite;
 
-pub use isolate::{isolated, isolated_output};
+pub use isolate::{is_isolated, isolated, isolated_output};
 pub use libtest_mimic::Trial;
 pub use rng::Rng;
 pub use suite::{case, run_cases, skip};
