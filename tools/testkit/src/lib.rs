@@ -1,6 +1,7 @@
 //! Support code for the workspace's tests.
 
 mod isolate;
+pub mod onnx;
 mod rng;
 mod suite;
 
