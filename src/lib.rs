@@ -1,3 +1,6 @@
 //! Thin, safe bindings to AMD's ROCm stack: HIP, MIOpen and MIGraphX.
 
 pub use rocm_loader as loader;
+
+#[cfg(feature = "migraphx")]
+pub use migraphx;

@@ -1,0 +1,10 @@
+//! Tensors in host memory.
+
+mod handle;
+mod numbers;
+mod storage;
+mod tensor;
+
+pub(crate) use handle::{borrowing_handle, data_of};
+pub(crate) use storage::{Storage, zeroed_words};
+pub use tensor::Argument;

@@ -1,0 +1,291 @@
+//! Operators written in Rust.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use migraphx_sys::{
+    migraphx_argument_t, migraphx_arguments_t, migraphx_context_t, migraphx_shape_t,
+    migraphx_shapes_t, migraphx_status,
+};
+
+use crate::argument::Argument;
+use crate::error::{BoxError, Error, ErrorKind, Result, ensure};
+use crate::operation::Operation;
+use crate::raw::{c_string, call, create, get, registry};
+use crate::shape::Shape;
+use crate::shape_handle;
+
+/// An operator that Rust code computes, on the host.
+///
+/// Once [registered](register_operation), it is added to a module by its name like any other. It
+/// works on every target; on `gpu`, MIGraphX copies its inputs from the device and its result back.
+/// An error or a panic in either method fails the call that led there.
+///
+/// ```
+/// use migraphx::{Argument, BoxError, CustomOperation, Shape};
+///
+/// struct Cube;
+///
+/// impl CustomOperation for Cube {
+///     fn output_shape(&self, inputs: &[Shape]) -> Result<Shape, BoxError> {
+///         let [input] = inputs else { return Err("it takes one input".into()) };
+///         Ok(Shape::new(input.data_type(), input.lengths())?)
+///     }
+///
+///     fn compute(&self, inputs: &[Argument], output: &mut Argument) -> Result<(), BoxError> {
+///         for (y, x) in output.as_mut_slice::<f32>()?.iter_mut().zip(inputs[0].to_vec::<f32>()?) {
+///             *y = x * x * x;
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// migraphx::register_operation("cube", Cube)?;
+/// # Ok::<(), migraphx::Error>(())
+/// ```
+#[doc(alias = "migraphx_experimental_custom_op_create")]
+pub trait CustomOperation: Send + Sync + 'static {
+    /// The shape of the result, which is in the standard layout. Compiling may change the strides
+    /// of the inputs, and the answer must not depend on those.
+    #[doc(alias = "migraphx_experimental_custom_op_set_compute_shape")]
+    fn output_shape(&self, inputs: &[Shape]) -> Result<Shape, BoxError>;
+
+    /// Computes the result into `output`, which has the shape from `output_shape` and holds zeros.
+    /// If every input is a constant, MIGraphX may call this once while it compiles.
+    #[doc(alias = "migraphx_experimental_custom_op_set_compute")]
+    fn compute(&self, inputs: &[Argument<'_>], output: &mut Argument<'_>) -> Result<(), BoxError>;
+}
+
+/// Never freed: MIGraphX cannot forget an operator, and keeps the pointer to its name.
+pub(crate) struct Registered {
+    name: CString,
+    operation: Box<dyn CustomOperation>,
+}
+
+static REGISTERED: Mutex<BTreeMap<String, &Registered>> = Mutex::new(BTreeMap::new());
+
+pub(crate) fn find(name: &str) -> Option<&'static Registered> {
+    REGISTERED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .get(name)
+        .copied()
+}
+
+/// Makes `operation` known under `name` for the rest of the process.
+///
+/// The name is of letters, digits and `_`, and no operator has it yet. A saved program that uses the
+/// operation loads only after it is registered.
+#[doc(alias = "migraphx_experimental_custom_op_register")]
+pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result<()> {
+    let is_plain = !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    ensure!(
+        is_plain,
+        InvalidValue,
+        "the name of an operation is of letters, digits and `_`, unlike {name:?}"
+    );
+    let _tables = registry::write()?;
+    match Operation::new(name).to_handle() {
+        Ok(_) => {
+            return Err(Error::new(
+                ErrorKind::InvalidValue,
+                format!("the operator `{name}` exists already"),
+            ));
+        }
+        Err(unknown) if unknown.kind() == ErrorKind::InvalidProgram => {}
+        Err(error) => return Err(error),
+    }
+    let registered = &*Box::leak(Box::new(Registered {
+        name: c_string(name)?,
+        operation: Box::new(operation),
+    }));
+    let (object, c_name) = (
+        std::ptr::from_ref(registered).cast_mut().cast(),
+        registered.name.as_ptr(),
+    );
+    // SAFETY: the object and its name live for ever, each callback expects that object, and no other
+    // thread is using the table of operators.
+    unsafe {
+        let handle = create!(migraphx_experimental_custom_op_create(
+            object,
+            Some(share),
+            Some(keep),
+            c_name,
+            c_name
+        ))?;
+        let raw = handle.as_ptr();
+        call!(migraphx_experimental_custom_op_set_compute(
+            raw,
+            Some(compute)
+        ))?;
+        call!(migraphx_experimental_custom_op_set_compute_shape(
+            raw,
+            Some(compute_shape)
+        ))?;
+        call!(migraphx_experimental_custom_op_set_output_alias(
+            raw,
+            Some(output_alias)
+        ))?;
+        call!(migraphx_experimental_custom_op_set_runs_on_offload_target(
+            raw,
+            Some(runs_on_device)
+        ))?;
+        call!(migraphx_experimental_custom_op_register(raw))?;
+    }
+    REGISTERED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(name.to_owned(), registered);
+    Ok(())
+}
+
+impl Registered {
+    /// The shape of the allocation that the `gpu` target wants as a last input. The builder adds
+    /// that, and the callbacks hide it.
+    pub(crate) fn output_shape(&self, inputs: &[Shape]) -> Result<Shape> {
+        let shape = catch(|| self.operation.output_shape(inputs))
+            .map_err(|reason| Error::new(ErrorKind::InvalidProgram, reason))?;
+        ensure!(
+            shape.is_standard(),
+            InvalidProgram,
+            "a custom operation's result has a standard layout, unlike {shape}"
+        );
+        Ok(shape)
+    }
+}
+
+fn catch<T>(work: impl FnOnce() -> Result<T, BoxError>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(|| {
+        work().map_err(|error| error.to_string())
+    }))
+    .unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref::<&str>()
+            .copied()
+            .or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(format!(
+            "it panicked: {}",
+            text.unwrap_or("with no message")
+        ))
+    })
+}
+
+/// Runs a callback's work, and reports its failure as MIGraphX expects.
+///
+/// # Safety
+///
+/// `message` has room for `capacity` bytes.
+unsafe fn report(
+    message: *mut c_char,
+    capacity: usize,
+    work: impl FnOnce() -> Result<(), BoxError>,
+) -> migraphx_status {
+    let Err(reason) = catch(work) else {
+        return migraphx_status::migraphx_status_success;
+    };
+    if let Some(room) = capacity.checked_sub(1) {
+        let length = reason.len().min(room);
+        // SAFETY: the text and its NUL fit.
+        unsafe {
+            message.copy_from_nonoverlapping(reason.as_ptr().cast(), length);
+            message.add(length).write(0);
+        }
+    }
+    migraphx_status::migraphx_status_unknown_error
+}
+
+unsafe extern "C" fn compute(
+    out: migraphx_argument_t,
+    object: *mut c_void,
+    message: *mut c_char,
+    capacity: usize,
+    _: migraphx_context_t,
+    shape: migraphx_shape_t,
+    inputs: migraphx_arguments_t,
+) -> migraphx_status {
+    // SAFETY: MIGraphX passes the registered object, and handles that are live for this call. The
+    // inputs are in host memory, as `runs_on_device` asked, and the run waits for this call.
+    unsafe {
+        report(message, capacity, || {
+            let count = get!(migraphx_arguments_size(inputs))?.saturating_sub(1);
+            let borrow = |index| Argument::borrow_raw(get!(migraphx_arguments_get(inputs, index))?);
+            let inputs = (0..count).map(borrow).collect::<Result<Vec<_>>>()?;
+            let shape = Shape::from_raw(shape)?;
+            let mut output = Argument::zeros(&shape)?;
+            (*object.cast::<Registered>())
+                .operation
+                .compute(&inputs, &mut output)?;
+            if !shape.admits(output.shape()) {
+                return Err(
+                    format!("its result must be {shape}, but it is {}", output.shape()).into(),
+                );
+            }
+            let output = output.to_handle(&shape)?;
+            Ok(call!(migraphx_argument_assign_to(out, output.as_ptr()))?)
+        })
+    }
+}
+
+unsafe extern "C" fn compute_shape(
+    out: migraphx_shape_t,
+    object: *mut c_void,
+    message: *mut c_char,
+    capacity: usize,
+    inputs: migraphx_shapes_t,
+) -> migraphx_status {
+    // SAFETY: MIGraphX passes the registered object, and handles that are live for this call.
+    unsafe {
+        report(message, capacity, || {
+            let inputs = shape_handle::read_list(inputs)?;
+            let (allocation, inputs) = inputs
+                .split_last()
+                .ok_or("it has no allocation for its result")?;
+            let shape = (*object.cast::<Registered>()).output_shape(inputs)?;
+            if !allocation.admits(&shape) {
+                return Err(format!("its result changed from {allocation} to {shape}").into());
+            }
+            let shape = shape.to_handle()?;
+            Ok(call!(migraphx_shape_assign_to(out, shape.as_ptr()))?)
+        })
+    }
+}
+
+unsafe extern "C" fn output_alias(
+    _: *mut usize,
+    count: *mut usize,
+    _: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+    _: migraphx_shapes_t,
+) -> migraphx_status {
+    // SAFETY: MIGraphX passes a place for the count. The result is new memory, so it aliases nothing.
+    unsafe { count.write(0) };
+    migraphx_status::migraphx_status_success
+}
+
+unsafe extern "C" fn runs_on_device(
+    out: *mut bool,
+    _: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> migraphx_status {
+    // SAFETY: MIGraphX passes a place for the answer.
+    unsafe { out.write(false) };
+    migraphx_status::migraphx_status_success
+}
+
+/// MIGraphX copies an operator for each instruction, and all copies share the one object.
+unsafe extern "C" fn share(copy: *mut *mut c_void, object: *mut c_void) -> migraphx_status {
+    // SAFETY: MIGraphX passes a place for the copy.
+    unsafe { copy.write(object) };
+    migraphx_status::migraphx_status_success
+}
+
+extern "C" fn keep(_: *mut c_void) -> migraphx_status {
+    migraphx_status::migraphx_status_success
+}

@@ -1,0 +1,6 @@
+//! Reading ONNX models.
+
+mod options;
+mod parse;
+
+pub use options::OnnxOptions;

@@ -1,0 +1,5 @@
+//! Passing inputs to a compiled program and taking its results.
+
+mod host;
+
+pub(crate) use host::HostRun;
