@@ -2,5 +2,7 @@
 
 pub use rocm_loader as loader;
 
+#[cfg(feature = "hip")]
+pub use hip;
 #[cfg(feature = "migraphx")]
 pub use migraphx;

@@ -1,0 +1,9 @@
+//! Device code before it is loaded: compiling it, and checking its bytes.
+
+mod image;
+mod object;
+mod rtc;
+
+pub(crate) use self::image::{Image, Parameter, inspect};
+pub use self::object::CodeObject;
+pub use self::rtc::{CompileOptions, rtc_version};

@@ -1,0 +1,112 @@
+//! Compiled device code that is fit to load.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::image::inspect;
+use super::rtc::{self, CompileOptions};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Compiled device code, which [`Module::load`](crate::Module::load) puts on a device. Clones share
+/// the bytes.
+#[derive(Clone)]
+pub struct CodeObject(Arc<Contents>);
+
+struct Contents {
+    /// In words, since HIP reads the image's headers in place.
+    words: Vec<u64>,
+    len: usize,
+    log: String,
+    lowered_names: HashMap<String, String>,
+}
+
+impl CodeObject {
+    /// Compiles HIP source with hiprtc, by default for the current device.
+    #[doc(
+        alias = "hiprtcCreateProgram",
+        alias = "hiprtcCompileProgram",
+        alias = "hiprtcDestroyProgram"
+    )]
+    pub fn compile(source: &str, options: &CompileOptions) -> Result<Self> {
+        Self::compile_for(None, source, options)
+    }
+
+    pub(crate) fn compile_for(
+        device: Option<Device>,
+        source: &str,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        let output = rtc::compile(source, options, device)?;
+        if inspect(&output.code, None)?.runs_on_load {
+            let message = "the source has a device constructor or destructor, which would run with no `unsafe` launch; make it a kernel";
+            return Err(Error::new(ErrorKind::InvalidImage, message));
+        }
+        Ok(Self::new(&output.code, output.log, output.lowered_names))
+    }
+
+    /// A code object or an uncompressed offload bundle, as hiprtc or `hipcc --genco` wrote it.
+    ///
+    /// A truncated image, or a file of another kind, is an error.
+    ///
+    /// # Safety
+    /// Apart from that, the bytes are as a compiler wrote them, and any device constructors in them
+    /// are sound: HIP trusts an image's relocations and metadata as it would a shared library's.
+    pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        inspect(bytes, None)?;
+        Ok(Self::new(bytes, String::new(), HashMap::new()))
+    }
+
+    /// As [`from_bytes`](Self::from_bytes), from a file.
+    ///
+    /// # Safety
+    /// As for `from_bytes`.
+    pub unsafe fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes =
+            std::fs::read(path).map_err(|error| Error::new(ErrorKind::Io, error.to_string()));
+        // SAFETY: the caller vouches for the file.
+        bytes
+            .and_then(|bytes| unsafe { Self::from_bytes(&bytes) })
+            .map_err(|error| error.context(path.display()))
+    }
+
+    fn new(bytes: &[u8], log: String, lowered_names: HashMap<String, String>) -> Self {
+        let mut words = vec![0; bytes.len().div_ceil(size_of::<u64>())];
+        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Self(Arc::new(Contents {
+            words,
+            len: bytes.len(),
+            log,
+            lowered_names,
+        }))
+    }
+
+    /// The image, to save for [`from_bytes`](Self::from_bytes).
+    #[doc(alias = "hiprtcGetCode", alias = "hiprtcGetCodeSize")]
+    pub fn as_bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.0.words)[..self.0.len]
+    }
+
+    /// The compiler's warnings.
+    #[doc(alias = "hiprtcGetProgramLog", alias = "hiprtcGetProgramLogSize")]
+    pub fn log(&self) -> &str {
+        &self.0.log
+    }
+
+    /// The symbol for one of the [name expressions](CompileOptions::name_expression).
+    #[doc(alias = "hiprtcGetLoweredName")]
+    pub fn lowered_name(&self, expression: &str) -> Option<&str> {
+        self.0.lowered_names.get(expression).map(String::as_str)
+    }
+}
+
+impl fmt::Debug for CodeObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CodeObject")
+            .field("bytes", &self.0.len)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,98 @@
+//! The one route to C: statuses become errors, and text crosses in both directions.
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hip_sys::{LoadError, hipError_t};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Calls a HIP function and turns its status into a [`Result`].
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::ffi::check(stringify!($function), hip_sys::$function($($argument),*))
+    };
+}
+pub(crate) use call;
+
+#[inline(always)]
+pub(crate) fn check(function: &'static str, status: Result<hipError_t, LoadError>) -> Result<()> {
+    match status {
+        Ok(hipError_t::hipSuccess) => Ok(()),
+        Ok(status) => Err(failure(function, status)),
+        Err(missing) => Err(missing.into()),
+    }
+}
+
+#[cold]
+fn failure(function: &'static str, status: hipError_t) -> Error {
+    // SAFETY: these take no pointers, and the strings that they return are static.
+    let (name, meaning) = unsafe {
+        // From ROCm 7 the error stays on the thread, where MIOpen would take it for its own.
+        let _ = hip_sys::hipGetLastError();
+        (
+            static_text(hip_sys::hipGetErrorName(status)),
+            static_text(hip_sys::hipGetErrorString(status)),
+        )
+    };
+    Error::from_status(function, status, &format!("{name} ({meaning})"))
+}
+
+/// Turns the outcome of a query into whether the work is done.
+pub(crate) fn is_ready(query: Result<()>) -> Result<bool> {
+    match query {
+        Err(error) if error.kind() == ErrorKind::NotReady => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// # Safety
+/// The pointer is null or a C string that stays valid during the call.
+pub(crate) unsafe fn static_text(text: Result<*const c_char, LoadError>) -> String {
+    match text {
+        // SAFETY: the caller vouches for the string.
+        Ok(text) if !text.is_null() => unsafe { CStr::from_ptr(text) }
+            .to_string_lossy()
+            .into_owned(),
+        _ => "unknown".to_owned(),
+    }
+}
+
+/// The text of a C buffer, up to its first NUL.
+pub(crate) fn buffer_text(buffer: &[c_char]) -> String {
+    let bytes: &[u8] = bytemuck::cast_slice(buffer);
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+pub(crate) fn c_string(what: &str, text: &str) -> Result<CString> {
+    CString::new(text).map_err(|error| {
+        Error::new(
+            ErrorKind::InvalidValue,
+            format!("{what} has a NUL at byte {}", error.nul_position()),
+        )
+    })
+}
+
+/// A pointer that HIP handed out.
+#[derive(Debug)]
+pub(crate) struct Handle<T>(pub(crate) *mut T);
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+// SAFETY: HIP's handles and addresses belong to the process and not to a thread. The one
+// exception, `hipStreamPerThread`, is never stored.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: HIP locks its streams, events, modules and pools itself. It does not lock graphs, whose
+// wrappers use a mutex or `&mut self`.
+unsafe impl<T> Sync for Handle<T> {}
+
+/// Locks, ignoring poison: no user code runs under our locks, and `Drop` must not panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,77 @@
+//! Safe bindings to HIP, the runtime of AMD's GPUs, at the cost of the C call.
+//!
+//! ```
+//! use hip::{Device, In, Module, Out, Stream};
+//!
+//! let device = Device::new(0)?;
+//! let module = Module::compile(device, r#"
+//!     extern "C" __global__ void saxpy(float a, const float* x, float* y, size_t n) {
+//!         size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+//!         if (i < n) y[i] += a * x[i];
+//!     }"#)?;
+//! let saxpy = module.kernel::<(f32, In<f32>, Out<f32>, usize)>("saxpy")?;
+//!
+//! let stream = Stream::new(device)?;
+//! let x = stream.upload(&[1.0, 2.0, 3.0])?;
+//! let mut y = stream.upload(&[10.0, 20.0, 30.0])?;
+//! // SAFETY: the kernel touches the first `n` elements of each buffer.
+//! unsafe { saxpy.launch(&stream, saxpy.config_for(x.len())?, (2.0, &x, &mut y, x.len()))? };
+//! assert_eq!(stream.download(&y)?, [12.0, 24.0, 36.0]);
+//! # Ok::<(), hip::Error>(())
+//! ```
+//!
+//! Building needs no SDK: HIP is found when the program runs.
+//!
+//! # Ordering
+//!
+//! Work behaves as if it ran in the order of the calls. Streams overlap except where they touch the
+//! same memory, and there the wait is inserted for you, unless your own [`Event`]s already provide
+//! it. Anything can be dropped or forgotten while work that uses it is in flight.
+//!
+//! | To | See |
+//! |---|---|
+//! | choose and describe a GPU | [`Device`] |
+//! | allocate, copy and fill | [`Stream`], [`Buffer`], [`MemoryPool`] |
+//! | compile and launch kernels | [`Module`], [`Kernel`], [`Occupancy`] |
+//! | wait, time or `.await` | [`Event`], [`Completion`] |
+//! | replay work | [`Stream::capture`] |
+//! | call another library, such as rocBLAS | [`Stream::enqueue`] |
+//!
+//! # Features
+//!
+//! - `half`: `f16` and `bf16` of the re-exported `half` crate as element types.
+//! - `link`: link HIP at build time instead of loading it at run time.
+
+mod code;
+mod device;
+mod error;
+mod ffi;
+mod graph;
+mod kernel;
+mod memory;
+mod order;
+mod reentry;
+mod stream;
+
+pub use bytemuck::{self, Pod, Zeroable};
+#[cfg(feature = "half")]
+pub use half;
+pub use hip_sys as sys;
+
+pub use crate::code::{CodeObject, CompileOptions, rtc_version};
+pub use crate::device::{
+    Attribute, Device, DeviceGuard, Limit, MemoryInfo, Properties, runtime_version,
+};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::graph::{Capture, Graph, GraphExec};
+pub use crate::kernel::{
+    Arg, Args, BlockSize, Dim3, HostFunction, In, Kernel, KernelAttributes, LaunchConfig, Module,
+    Occupancy, Out, Param, Signature,
+};
+pub use crate::memory::{
+    Buffer, Copy2d, DeviceBuffer, DeviceSlice, DeviceSliceMut, GlobalBuffer, HostMemory, HostView,
+    HostViewMut, InModule, Managed, ManagedBuffer, Memory, MemoryPool, OnDevice, Pinned,
+    PinnedBuffer,
+};
+pub use crate::order::MemoryKind;
+pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};

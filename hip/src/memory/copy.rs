@@ -1,0 +1,323 @@
+//! Copies, in every direction.
+
+use std::ffi::c_void;
+
+use bytemuck::Pod;
+use hip_sys::{hipMemcpyKind, hipStream_t};
+
+use super::buffer::DeviceBuffer;
+use super::slice::{DeviceSlice, DeviceSliceMut};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ffi::call;
+use crate::order::Touch;
+use crate::stream::{Access, Route, Stream};
+
+/// The shape of a 2D copy, in elements. To start inside a matrix, slice it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Copy2d {
+    width: usize,
+    height: usize,
+    source_pitch: usize,
+    target_pitch: usize,
+}
+
+impl Copy2d {
+    /// `height` rows of `width` elements, with no gaps between the rows on either side.
+    pub fn new(width: usize, height: usize) -> Self {
+        Self {
+            width,
+            height,
+            source_pitch: width,
+            target_pitch: width,
+        }
+    }
+
+    /// The distance from one row's start to the next in the source.
+    pub fn source_pitch(mut self, pitch: usize) -> Self {
+        self.source_pitch = pitch;
+        self
+    }
+
+    /// The distance from one row's start to the next in the target.
+    pub fn target_pitch(mut self, pitch: usize) -> Self {
+        self.target_pitch = pitch;
+        self
+    }
+
+    /// How many of a side's `len` elements the copy spans.
+    fn extent(self, side: &str, pitch: usize, len: usize) -> Result<usize> {
+        let Self { width, height, .. } = self;
+        if pitch < width {
+            let message = format!("the {side}'s pitch, {pitch}, is less than the width, {width}");
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        let extent = if width == 0 || height == 0 {
+            0
+        } else {
+            (height as u128 - 1) * pitch as u128 + width as u128
+        };
+        if extent > len as u128 {
+            let message = format!(
+                "{height} rows of {width} at a pitch of {pitch} span {extent} elements, but the {side} has {len}"
+            );
+            return Err(Error::new(ErrorKind::OutOfBounds, message));
+        }
+        Ok(extent as usize)
+    }
+}
+
+/// One end of a copy: our memory, or a slice that the caller lends for the length of the call.
+#[derive(Clone, Copy)]
+struct End<'a> {
+    ptr: *mut c_void,
+    len: usize,
+    touch: Option<Touch<'a>>,
+}
+
+impl<'a> End<'a> {
+    fn source<T: Pod>(slice: DeviceSlice<'a, T>) -> Self {
+        Self {
+            ptr: slice.as_raw().cast(),
+            len: slice.len(),
+            touch: Some(Access::read(slice).touch),
+        }
+    }
+
+    fn target<T: Pod>(slice: DeviceSliceMut<'a, T>) -> Self {
+        Self {
+            ptr: slice.as_raw().cast(),
+            len: slice.len(),
+            touch: Some(Access::write(slice).touch),
+        }
+    }
+
+    fn host_source<T: Pod>(slice: &'a [T]) -> Self {
+        Self {
+            ptr: slice.as_ptr().cast_mut().cast(),
+            len: slice.len(),
+            touch: None,
+        }
+    }
+
+    fn host_target<T>(slice: &'a mut [T]) -> Self {
+        Self {
+            ptr: slice.as_mut_ptr().cast(),
+            len: slice.len(),
+            touch: None,
+        }
+    }
+
+    fn truncate(self, bytes: usize) -> Self {
+        Self {
+            touch: self.touch.map(|touch| Touch { bytes, ..touch }),
+            ..self
+        }
+    }
+}
+
+impl Stream {
+    /// Allocates a copy of `values` on the stream's device. It blocks until they are there.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the elements are written before the buffer is handed out.
+        let mut buffer = unsafe { DeviceBuffer::uninit(self.device(), values.len()) }?;
+        self.copy_from_host(values, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Copies `source` into a new vector, after the work that writes it. It blocks until then.
+    pub fn download<'a, T: Pod>(&self, source: impl Into<DeviceSlice<'a, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        let (mut values, len) = (Vec::<T>::new(), source.len());
+        values.try_reserve_exact(len).map_err(|_| {
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format!(
+                    "cannot allocate {} bytes on the host",
+                    source.size_in_bytes()
+                ),
+            )
+        })?;
+        self.transfer(
+            End::source(source),
+            End::host_target(&mut values.spare_capacity_mut()[..len]),
+            size_of::<T>(),
+        )?;
+        // SAFETY: the copy has written `len` elements, and any bytes are a `Pod`.
+        unsafe { values.set_len(len) };
+        Ok(values)
+    }
+
+    /// Enqueues a copy between buffers or views of equal length, of any kind and on any device.
+    #[doc(
+        alias = "hipMemcpyAsync",
+        alias = "hipMemcpyDtoDAsync",
+        alias = "hipMemcpyPeerAsync"
+    )]
+    #[doc(alias = "hipMemcpyHtoDAsync", alias = "hipMemcpyDtoHAsync")]
+    pub fn copy<'a, 'b, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'a, T>>,
+        target: impl Into<DeviceSliceMut<'b, T>>,
+    ) -> Result<()> {
+        self.transfer(
+            End::source(source.into()),
+            End::target(target.into()),
+            size_of::<T>(),
+        )
+    }
+
+    /// Copies from an ordinary slice of equal length, and blocks until that is done. To copy
+    /// without blocking, use a [`PinnedBuffer`](crate::PinnedBuffer) and [`copy`](Self::copy).
+    #[doc(alias = "hipMemcpy", alias = "hipMemcpyHtoD")]
+    pub fn copy_from_host<'a, T: Pod>(
+        &self,
+        source: &[T],
+        target: impl Into<DeviceSliceMut<'a, T>>,
+    ) -> Result<()> {
+        self.transfer(
+            End::host_source(source),
+            End::target(target.into()),
+            size_of::<T>(),
+        )
+    }
+
+    /// Copies to an ordinary slice of equal length, and blocks until that is done.
+    #[doc(alias = "hipMemcpyDtoH")]
+    pub fn copy_to_host<'a, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'a, T>>,
+        target: &mut [T],
+    ) -> Result<()> {
+        self.transfer(
+            End::source(source.into()),
+            End::host_target(target),
+            size_of::<T>(),
+        )
+    }
+
+    /// As [`copy`](Self::copy), for rows with gaps between them.
+    #[doc(alias = "hipMemcpy2DAsync")]
+    pub fn copy_2d<'a, 'b, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'a, T>>,
+        target: impl Into<DeviceSliceMut<'b, T>>,
+        shape: Copy2d,
+    ) -> Result<()> {
+        self.transfer_2d(
+            End::source(source.into()),
+            End::target(target.into()),
+            size_of::<T>(),
+            shape,
+        )
+    }
+
+    /// As [`copy_from_host`](Self::copy_from_host), for rows with gaps between them.
+    #[doc(alias = "hipMemcpy2D")]
+    pub fn copy_2d_from_host<'a, T: Pod>(
+        &self,
+        source: &[T],
+        target: impl Into<DeviceSliceMut<'a, T>>,
+        shape: Copy2d,
+    ) -> Result<()> {
+        self.transfer_2d(
+            End::host_source(source),
+            End::target(target.into()),
+            size_of::<T>(),
+            shape,
+        )
+    }
+
+    /// As [`copy_to_host`](Self::copy_to_host), for rows with gaps between them.
+    pub fn copy_2d_to_host<'a, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'a, T>>,
+        target: &mut [T],
+        shape: Copy2d,
+    ) -> Result<()> {
+        self.transfer_2d(
+            End::source(source.into()),
+            End::host_target(target),
+            size_of::<T>(),
+            shape,
+        )
+    }
+
+    fn transfer(&self, source: End<'_>, target: End<'_>, element: usize) -> Result<()> {
+        if source.len != target.len {
+            let message = format!(
+                "cannot copy {} elements to a slice of {}",
+                source.len, target.len
+            );
+            return Err(Error::new(ErrorKind::LengthMismatch, message));
+        }
+        let bytes = source.len * element;
+        // SAFETY: both ends have `bytes` bytes, and their borrows keep them apart.
+        self.run_copy(source, target, bytes, |stream| unsafe {
+            call!(hipMemcpyAsync(
+                target.ptr,
+                source.ptr,
+                bytes,
+                hipMemcpyKind::hipMemcpyDefault,
+                stream
+            ))
+        })
+    }
+
+    fn transfer_2d(
+        &self,
+        source: End<'_>,
+        target: End<'_>,
+        element: usize,
+        shape: Copy2d,
+    ) -> Result<()> {
+        let source =
+            source.truncate(shape.extent("source", shape.source_pitch, source.len)? * element);
+        let extent = shape.extent("target", shape.target_pitch, target.len)? * element;
+        let target = target.truncate(extent);
+        self.run_copy(source, target, extent, |stream| {
+            // The extents bound every size here, except the pitch of a single row, which is unused.
+            let (width, height) = (shape.width * element, shape.height);
+            let bytes = |pitch: usize| if height == 1 { width } else { pitch * element };
+            let (from, to, kind) = (
+                bytes(shape.source_pitch),
+                bytes(shape.target_pitch),
+                hipMemcpyKind::hipMemcpyDefault,
+            );
+            // SAFETY: the rows are within both ends, and their borrows keep the ends apart.
+            unsafe {
+                call!(hipMemcpy2DAsync(
+                    target.ptr, to, source.ptr, from, width, height, kind, stream
+                ))
+            }
+        })
+    }
+
+    fn run_copy(
+        &self,
+        source: End<'_>,
+        target: End<'_>,
+        bytes: usize,
+        copy: impl FnOnce(hipStream_t) -> Result<()>,
+    ) -> Result<()> {
+        let borrowed = source.touch.is_none() || target.touch.is_none();
+        if borrowed {
+            self.forbid_capture("a copy to or from an ordinary slice")?;
+        }
+        if bytes == 0 {
+            return Ok(());
+        }
+        let enqueued = self.submit(
+            Route::Copy,
+            [source.touch, target.touch].into_iter().flatten(),
+            copy,
+        );
+        if !borrowed {
+            return enqueued;
+        }
+        // Any slice may point into pinned memory, for which HIP's copy is truly asynchronous.
+        let finished = self.timeline.synchronize();
+        self.timeline.release_finished();
+        enqueued.and(finished)
+    }
+}

@@ -1,0 +1,111 @@
+//! Setting every element to one value.
+
+use std::ffi::c_void;
+
+use bytemuck::Pod;
+use hip_sys::{hipMemcpyKind, hipStream_t};
+
+use super::buffer::DeviceBuffer;
+use super::slice::DeviceSliceMut;
+use crate::error::Result;
+use crate::ffi::call;
+use crate::stream::{Access, Route, Stream};
+
+impl Stream {
+    /// Allocates `len` elements on the stream's device, and enqueues zeroing them.
+    ///
+    /// During a capture they are zeroed now, and again by each launch of the graph.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the elements are written before the buffer is handed out.
+        self.zeroed(unsafe { DeviceBuffer::uninit(self.device(), len) }?)
+    }
+
+    pub(super) fn zeroed<T: Pod>(&self, mut buffer: DeviceBuffer<T>) -> Result<DeviceBuffer<T>> {
+        // The graph may never be launched, and the buffer can be read without it.
+        self.fill_bytes(Route::Immediate, Access::write(&mut buffer), &[0])?;
+        if self.is_capturing() {
+            self.fill_bytes(Route::Kernel, Access::write(&mut buffer), &[0])?;
+        }
+        Ok(buffer)
+    }
+
+    /// Enqueues setting every element of `target` to `value`.
+    #[doc(
+        alias = "hipMemset",
+        alias = "hipMemsetAsync",
+        alias = "hipMemsetD16Async",
+        alias = "hipMemsetD32Async"
+    )]
+    pub fn fill<'a, T: Pod>(
+        &self,
+        target: impl Into<DeviceSliceMut<'a, T>>,
+        value: T,
+    ) -> Result<()> {
+        self.fill_bytes(
+            Route::Kernel,
+            Access::write(target),
+            bytemuck::bytes_of(&value),
+        )
+    }
+
+    fn fill_bytes(&self, route: Route, target: Access<'_>, element: &[u8]) -> Result<()> {
+        let (start, bytes) = (target.as_ptr(), target.size_in_bytes());
+        if bytes == 0 {
+            return Ok(());
+        }
+        let fits = |width: &usize| element.len() % width == 0 && start.addr() % width == 0;
+        let repeats = |width: &usize| {
+            element
+                .chunks(*width)
+                .all(|word| word == &element[..*width])
+        };
+        // SAFETY: every call stays within the target, and `fits` has checked the alignment.
+        self.submit(route, [target.touch], |stream| unsafe {
+            if let Some(width) = [1, 2, 4].into_iter().filter(fits).find(repeats) {
+                return memset(start, &element[..width], bytes / width, stream);
+            }
+            // HIP fills with 4 bytes at most, so write one element and keep doubling it. Unlike a
+            // copy from the host, this neither blocks nor troubles a capture.
+            let width = [4, 2].into_iter().find(fits).unwrap_or(1);
+            for (i, word) in element.chunks(width).enumerate() {
+                memset(start.wrapping_byte_add(i * width), word, 1, stream)?;
+            }
+            let mut done = element.len();
+            while done < bytes {
+                let more = done.min(bytes - done);
+                call!(hipMemcpyAsync(
+                    start.wrapping_byte_add(done),
+                    start,
+                    more,
+                    hipMemcpyKind::hipMemcpyDefault,
+                    stream
+                ))?;
+                done += more;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// # Safety
+/// `word` has 1, 2 or 4 bytes, and `start` is aligned to that and has room for `count` of them.
+unsafe fn memset(start: *mut c_void, word: &[u8], count: usize, stream: hipStream_t) -> Result<()> {
+    // SAFETY: the caller vouches for the memory.
+    unsafe {
+        match *word {
+            [a, b, c, d] => call!(hipMemsetD32Async(
+                start,
+                i32::from_ne_bytes([a, b, c, d]),
+                count,
+                stream
+            )),
+            [a, b] => call!(hipMemsetD16Async(
+                start,
+                u16::from_ne_bytes([a, b]),
+                count,
+                stream
+            )),
+            _ => call!(hipMemsetAsync(start, word[0].into(), count, stream)),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Keeps host callbacks from calling back into HIP, which would deadlock.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{OnceLock, mpsc};
+
+use crate::error::{Error, ErrorKind, Result};
+
+type Job = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+#[inline(always)]
+pub(crate) fn in_callback() -> bool {
+    IN_CALLBACK.get()
+}
+
+#[inline]
+pub(crate) fn forbid() -> Result<()> {
+    if in_callback() {
+        let message = "HIP cannot be used inside a host callback; send the work to another thread";
+        return Err(Error::new(ErrorKind::InCallback, message));
+    }
+    Ok(())
+}
+
+/// Runs user code on HIP's callback thread. A panic comes back as its message.
+pub(crate) fn run_callback(callback: impl FnOnce()) -> Result<(), String> {
+    let outer = IN_CALLBACK.replace(true);
+    let outcome = contain(callback);
+    IN_CALLBACK.set(outer);
+    outcome
+}
+
+/// Runs a destructor's calls to HIP: at once, or on another thread if this is a callback.
+#[inline]
+pub(crate) fn release(job: impl FnOnce() + Send + 'static) {
+    if in_callback() {
+        defer(Box::new(job))
+    } else {
+        job()
+    }
+}
+
+#[cold]
+fn defer(job: Job) {
+    static WORKER: OnceLock<mpsc::Sender<Job>> = OnceLock::new();
+    let worker = WORKER.get_or_init(|| {
+        let (sender, jobs) = mpsc::channel::<Job>();
+        let work = move || jobs.into_iter().for_each(|job| drop(contain(job)));
+        // If the thread cannot start, the channel closes and every job is leaked below.
+        let _ = std::thread::Builder::new()
+            .name("hip-release".to_owned())
+            .spawn(work);
+        sender
+    });
+    std::mem::forget(worker.send(job));
+}
+
+/// Runs user code where a panic must not escape. A panic comes back as its message.
+pub(crate) fn contain(code: impl FnOnce()) -> Result<(), String> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(panic_message)
+}
+
+fn panic_message(payload: Box<dyn Any + Send>) -> String {
+    match payload
+        .downcast::<String>()
+        .map_err(|other| other.downcast::<&str>())
+    {
+        Ok(text) => *text,
+        Err(Ok(text)) => (*text).to_owned(),
+        Err(Err(other)) => {
+            // Its destructor could panic in turn.
+            std::mem::forget(other);
+            "(not a string)".to_owned()
+        }
+    }
+}

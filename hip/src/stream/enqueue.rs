@@ -1,0 +1,226 @@
+//! The door through which all work reaches a stream, ours and other libraries'.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hip_sys::hipStream_t;
+
+use super::handle::Stream;
+use crate::device::Device;
+use crate::error::Result;
+use crate::ffi::Handle;
+use crate::order::{Kept, MemoryKind, Recording, Timeline, Touch};
+
+/// A read or a write of a slice, with the element type erased, for [`Stream::enqueue`].
+///
+/// It holds the slice's borrow.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub(crate) touch: Touch<'a>,
+    pub(crate) ptr: Handle<c_void>,
+}
+
+impl Access<'_> {
+    /// The slice's address, or null if its buffer is empty.
+    #[inline]
+    pub fn as_ptr(&self) -> *mut c_void {
+        self.ptr.0
+    }
+
+    /// The slice's size in bytes.
+    pub fn size_in_bytes(&self) -> usize {
+        self.touch.bytes
+    }
+
+    /// The device that the memory was allocated for.
+    pub fn device(&self) -> Device {
+        self.touch.resource.device()
+    }
+
+    /// Where the memory lives.
+    pub fn memory_kind(&self) -> MemoryKind {
+        self.touch.resource.kind()
+    }
+}
+
+impl fmt::Debug for Access<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Touch { bytes, write, .. } = self.touch;
+        f.debug_struct("Access")
+            .field("ptr", &self.ptr.0)
+            .field("bytes", &bytes)
+            .field("write", &write)
+            .finish()
+    }
+}
+
+/// Where the closure of [`Stream::enqueue`] puts its work.
+pub struct Queue {
+    raw: hipStream_t,
+    capturing: bool,
+    kept: RefCell<Vec<Kept>>,
+}
+
+impl Queue {
+    /// The stream to give to the library, for this call only: during a capture it is not
+    /// [`Stream::as_raw`], and it is destroyed when the capture ends.
+    #[inline]
+    pub fn as_raw(&self) -> hipStream_t {
+        self.raw
+    }
+
+    /// Whether the work goes into a graph. If so it must not block on the stream.
+    pub fn is_capturing(&self) -> bool {
+        self.capturing
+    }
+
+    /// Keeps `object` alive until the work is done, or as long as the graph that captures it.
+    ///
+    /// It is dropped by a later call on the stream, on any thread. It should not own the
+    /// [`Stream`], or both would live until the stream is next synchronised.
+    pub fn keep_alive(&self, object: impl Send + 'static) {
+        self.kept.borrow_mut().push(Box::new(object));
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue")
+            .field("raw", &self.raw)
+            .field("capturing", &self.capturing)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How work gets at its memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// Through kernels, which reach only their own device and its enabled peers.
+    Kernel,
+    /// Through HIP's copies, which reach every device.
+    Copy,
+    /// Through kernels, now, even during a capture.
+    Immediate,
+}
+
+/// Puts work on record when dropped, since a closure that fails or panics may have enqueued some.
+struct Submission<'s, 'a, I: Iterator<Item = Touch<'a>> + Clone> {
+    timeline: &'s Arc<Timeline>,
+    touches: I,
+    /// The capture, the stream's branch in it, and the branch to go back to.
+    capture: Option<(Rc<Recording>, usize, usize)>,
+    queue: Queue,
+}
+
+impl<'a, I: Iterator<Item = Touch<'a>> + Clone> Drop for Submission<'_, 'a, I> {
+    fn drop(&mut self) {
+        let kept = self.queue.kept.take();
+        if let Some((recording, branch, previous)) = &self.capture {
+            return recording.stamp(*branch, *previous, self.touches.clone(), kept);
+        }
+        self.touches
+            .clone()
+            .for_each(|touch| touch.stamp(self.timeline));
+        if !kept.is_empty() {
+            self.timeline.keep(kept);
+        }
+    }
+}
+
+impl Stream {
+    /// Lets another library put work on this stream, ordered and captured like our own.
+    ///
+    /// The stream first waits for whatever conflicts with `accesses`. Then `work` runs, with the
+    /// stream's device current, and its result is returned. The memory stays allocated until the
+    /// work is done, even if its buffers are dropped. Calls may nest.
+    ///
+    /// The `unsafe` code in `work` must enqueue only on [`Queue::as_raw`], touch only what it
+    /// declared, and write only what it declared with [`Access::write`].
+    ///
+    /// ```
+    /// use hip::{Access, Device, Stream, sys};
+    ///
+    /// let stream = Stream::new(Device::new(0)?)?;
+    /// let source = stream.upload(&[1u32, 2, 3])?;
+    /// let mut target = stream.zeros::<u32>(3)?;
+    ///
+    /// let (from, to) = (Access::read(&source), Access::write(&mut target));
+    /// let status = stream.enqueue(&[from, to], |queue| {
+    ///     let kind = sys::hipMemcpyKind::hipMemcpyDefault;
+    ///     // SAFETY: both slices are declared, and have 12 bytes.
+    ///     unsafe { sys::hipMemcpyAsync(to.as_ptr(), from.as_ptr(), 12, kind, queue.as_raw()) }
+    /// })??;
+    ///
+    /// assert_eq!(status, sys::hipError_t::hipSuccess);
+    /// assert_eq!(stream.download(&target)?, [1, 2, 3]);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
+    pub fn enqueue<R>(&self, accesses: &[Access<'_>], work: impl FnOnce(&Queue) -> R) -> Result<R> {
+        // Unlike our own calls, a library's may change the current device.
+        let _current = self.device().make_current()?;
+        self.order(
+            Route::Kernel,
+            accesses.iter().map(|access| access.touch),
+            |queue| Ok(work(queue)),
+        )
+    }
+
+    /// Enqueues work of our own.
+    pub(crate) fn submit<'a, R>(
+        &self,
+        route: Route,
+        touches: impl IntoIterator<Item = Touch<'a>, IntoIter: Clone>,
+        work: impl FnOnce(hipStream_t) -> Result<R>,
+    ) -> Result<R> {
+        let _current = self.device().enter()?;
+        self.order(route, touches.into_iter(), |queue| work(queue.raw))
+    }
+
+    fn order<'a, R>(
+        &self,
+        route: Route,
+        touches: impl Iterator<Item = Touch<'a>> + Clone,
+        work: impl FnOnce(&Queue) -> Result<R>,
+    ) -> Result<R> {
+        let timeline = &self.timeline;
+        if route != Route::Copy {
+            touches
+                .clone()
+                .try_for_each(|touch| touch.require_reachable(self.device()))?;
+        }
+        let (raw, capture) = match Recording::of(timeline).filter(|_| route != Route::Immediate) {
+            Some((recording, branch)) => {
+                let previous = recording.prepare(branch, touches.clone())?;
+                (
+                    recording.private().raw(),
+                    Some((recording, branch, previous)),
+                )
+            }
+            None => {
+                touches
+                    .clone()
+                    .try_for_each(|touch| touch.prepare(timeline))?;
+                (timeline.raw(), None)
+            }
+        };
+        let queue = Queue {
+            raw,
+            capturing: capture.is_some(),
+            kept: RefCell::default(),
+        };
+        let submission = Submission {
+            timeline,
+            touches,
+            capture,
+            queue,
+        };
+        work(&submission.queue).inspect_err(|error| {
+            if let Some((recording, ..)) = &submission.capture {
+                recording.fail(error);
+            }
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! Events.
+
+use std::fmt;
+use std::ptr::null_mut;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::time::Duration;
+
+use hip_sys::{hipEvent_t, ihipEvent_t};
+
+use super::handle::Stream;
+use super::options::EventOptions;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ffi::{Handle, call, is_ready};
+use crate::order::{Mark, Position, Recording};
+use crate::reentry;
+
+/// A point on a stream, to wait for or to time.
+///
+/// An event that was never recorded counts as done.
+pub struct Event {
+    raw: Handle<ihipEvent_t>,
+    device: Device,
+    state: RwLock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// HIP's event points at the stream that it was last recorded on, so that has to stay alive.
+    recorded: Option<(Stream, Mark)>,
+    /// Set instead if the last record was part of a capture.
+    captured: Option<Position>,
+}
+
+impl Event {
+    /// A new event, with timing.
+    #[doc(alias = "hipEventCreate")]
+    pub fn new(device: Device) -> Result<Self> {
+        Self::with_options(device, EventOptions::new())
+    }
+
+    /// A new event with other settings.
+    #[doc(alias = "hipEventCreateWithFlags", alias = "hipEventDestroy")]
+    pub fn with_options(device: Device, options: EventOptions) -> Result<Self> {
+        let _current = device.enter()?;
+        let mut raw = null_mut();
+        // SAFETY: the pointer is to a local, and the new event is ours, on the current device.
+        unsafe {
+            call!(hipEventCreateWithFlags(&mut raw, options.flags()))?;
+            Ok(Self::from_raw(device, raw))
+        }
+    }
+
+    /// Takes over an event that was created elsewhere, and destroys it in the end.
+    ///
+    /// # Safety
+    /// `raw` is an event of `device` that nothing else destroys or records from now on. The stream
+    /// that it was last recorded on, if any, outlives it.
+    pub unsafe fn from_raw(device: Device, raw: hipEvent_t) -> Self {
+        Self {
+            raw: Handle(raw),
+            device,
+            state: RwLock::default(),
+        }
+    }
+
+    /// The C handle. Other code may wait for it, but must not record it.
+    pub fn as_raw(&self) -> hipEvent_t {
+        self.raw.0
+    }
+
+    /// The event's device.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    fn state(&self) -> Result<RwLockReadGuard<'_, State>> {
+        reentry::forbid()?;
+        Ok(self.state.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Runs `action` with the place of the last record, which cannot change meanwhile.
+    pub(super) fn with_record<R>(
+        &self,
+        action: impl FnOnce(Option<&(Stream, Mark)>) -> Result<R>,
+    ) -> Result<R> {
+        let state = self.state()?;
+        if state.captured.is_some() {
+            let message = "the event was recorded during a capture, so it marks a place in a graph and never happens; record it again outside";
+            return Err(Error::new(ErrorKind::Capture, message));
+        }
+        action(state.recorded.as_ref())
+    }
+
+    fn observe(&self, observer: impl FnOnce() -> Result<()>) -> Result<()> {
+        let recorded = self.with_record(|recorded| observer().map(|()| recorded.cloned()))?;
+        if let Some((stream, mark)) = recorded {
+            mark.reached();
+            stream.timeline.release_finished();
+        }
+        Ok(())
+    }
+
+    /// Blocks until the stream has reached the event.
+    #[doc(alias = "hipEventSynchronize")]
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is alive, and so is the stream that it points at.
+        self.observe(|| unsafe { call!(hipEventSynchronize(self.as_raw())) })
+    }
+
+    /// Whether the stream has reached the event.
+    #[doc(alias = "hipEventQuery")]
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is alive, and so is the stream that it points at.
+        is_ready(self.observe(|| unsafe { call!(hipEventQuery(self.as_raw())) }))
+    }
+
+    /// The time on the device from `start` to this event, or zero if this one came first.
+    ///
+    /// It does not wait: until both are done it fails with [`ErrorKind::NotReady`].
+    #[doc(alias = "hipEventElapsedTime")]
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        if self.device != start.device {
+            let message = format!(
+                "cannot time from an event of {} to one of {}",
+                start.device, self.device
+            );
+            return Err(Error::new(ErrorKind::DeviceMismatch, message));
+        }
+        let _streams = (
+            start.with_record(|at| Ok(at.cloned()))?,
+            self.with_record(|at| Ok(at.cloned()))?,
+        );
+        let _current = self.device.enter()?;
+        let mut milliseconds = 0.0;
+        // SAFETY: the events and their streams are alive, and the pointer is to a local.
+        unsafe {
+            call!(hipEventElapsedTime(
+                &mut milliseconds,
+                start.as_raw(),
+                self.as_raw()
+            ))
+        }
+        .map_err(|error| error.context("both events must have timing, be recorded and be done"))?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let (raw, recorded) = (self.raw, state.recorded.take());
+        reentry::release(move || {
+            // SAFETY: the event is ours. HIP lets waits that are already enqueued outlive it.
+            let _ = unsafe { call!(hipEventDestroy({ raw }.0)) };
+            drop(recorded);
+        });
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("device", &self.device.id())
+            .field("raw", &self.raw.0)
+            .finish()
+    }
+}
+
+impl Stream {
+    /// Moves `event` to the end of the work enqueued so far.
+    #[doc(alias = "hipEventRecord")]
+    pub fn record(&self, event: &Event) -> Result<()> {
+        self.device().require_same("event", event.device)?;
+        reentry::forbid()?;
+        let mut state = event.state.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some((recording, branch)) = Recording::of(&self.timeline) {
+            state.captured = Some(recording.record(branch)?);
+            return Ok(());
+        }
+        // SAFETY: the event is alive, and on this device.
+        let mark = unsafe { self.timeline.record(event.as_raw()) }?;
+        state.captured = None;
+        let previous = state.recorded.replace((self.clone(), mark));
+        // It may be a stream's last handle, whose drop blocks.
+        drop(state);
+        drop(previous);
+        Ok(())
+    }
+
+    /// A new event, with timing, at the end of the work enqueued so far.
+    pub fn record_event(&self) -> Result<Event> {
+        let event = Event::new(self.device())?;
+        self.record(&event)?;
+        Ok(event)
+    }
+
+    /// Makes later work on this stream wait for `event`, which may be of another device.
+    ///
+    /// Waiting for an event from a capture draws this stream into that capture.
+    #[doc(alias = "hipStreamWaitEvent")]
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        let state = event.state()?;
+        if let Some(position) = &state.captured {
+            return Recording::wait(&self.timeline, position);
+        }
+        self.forbid_capture("waiting for an event from outside the capture")?;
+        // SAFETY: the event is alive, and the lock keeps it and its mark together.
+        unsafe {
+            self.timeline.wait(
+                event.as_raw(),
+                state.recorded.as_ref().map(|(_, mark)| mark),
+            )
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Streams and events.
+
+mod callback;
+mod completion;
+mod enqueue;
+mod event;
+mod handle;
+mod options;
+
+pub use self::completion::Completion;
+pub(crate) use self::enqueue::Route;
+pub use self::enqueue::{Access, Queue};
+pub use self::event::Event;
+pub use self::handle::Stream;
+pub use self::options::{EventOptions, StreamOptions};
