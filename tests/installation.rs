@@ -121,10 +121,8 @@ fn mapped_copies(stem: &str) -> BTreeSet<PathBuf> {
 fn device_count() -> Result<i32, loader::Error> {
     let mut count = 0;
     // SAFETY: `count` is a valid place for the result.
-    assert_eq!(
-        unsafe { hip_sys::hipGetDeviceCount(&mut count) }?,
-        hipError_t::hipSuccess
-    );
+    let status = unsafe { hip_sys::hipGetDeviceCount(&mut count) }?;
+    assert_eq!(status, hipError_t::hipSuccess);
     Ok(count)
 }
 

@@ -36,7 +36,7 @@ use std::{ffi::c_void, ptr::without_provenance_mut};
 
 pub use functions::*;
 pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library};
-pub use table::{Resolver, library, rtc_library, set_platform};
+pub use table::{Resolver, library, offer_platform, rtc_library};
 pub use types::*;
 
 // bindgen cannot translate macros that hold a cast.

@@ -11,45 +11,63 @@ use rocm_loader::{Component, Error, ErrorKind, Library};
 /// Gives the address of the HIP or hiprtc function of this name.
 pub type Resolver = fn(&CStr) -> Result<NonNull<c_void>, Error>;
 
-static PLATFORM: OnceLock<Resolver> = OnceLock::new();
+static CHOOSE_PLATFORM: OnceLock<fn() -> Option<Resolver>> = OnceLock::new();
 
-/// The HIP runtime library.
-///
-/// # Errors
-///
-/// If it is not installed, is too old, or does not load.
-pub fn library() -> Result<&'static Library, Error> {
-    rocm_loader::open(Component::Hip)
+/// The platform that stands in for AMD's libraries, if one does. The first answer stands.
+fn other_platform() -> Option<Resolver> {
+    static CHOSEN: OnceLock<Option<Resolver>> = OnceLock::new();
+    *CHOSEN.get_or_init(|| CHOOSE_PLATFORM.get().filter(|_| !cfg!(feature = "link"))?())
 }
 
-/// The hiprtc library.
+/// Offers another platform than AMD's libraries. It is how `rocm-hip-nvidia` fills the table.
 ///
-/// # Errors
-///
-/// If it is not installed or does not load.
-pub fn rtc_library() -> Result<&'static Library, Error> {
-    rocm_loader::open(Component::Hiprtc)
-}
-
-/// Fills the function table from another platform than AMD's libraries.
-///
-/// A process has one platform. This returns `false` and does nothing if one is already set, if a
-/// function was already called, or with the feature `link`.
+/// `choose` runs once, before the first function is resolved; `None` leaves the table to AMD's
+/// libraries. Only the first offer counts, and none does with the feature `link`.
 ///
 /// # Safety
 ///
-/// Every address that `resolver` returns must be that of a function which has the signature and
+/// Every address that the resolver returns must be that of a function which has the signature and
 /// the behaviour of the HIP function of that name, and which stays loaded.
-pub unsafe fn set_platform(resolver: Resolver) -> bool {
-    !cfg!(feature = "link") && PLATFORM.set(resolver).is_ok()
+pub unsafe fn offer_platform(choose: fn() -> Option<Resolver>) {
+    CHOOSE_PLATFORM.get_or_init(|| choose);
+}
+
+/// AMD's HIP runtime library. Other AMD libraries can take HIP's streams and memory only if this
+/// succeeds.
+///
+/// # Errors
+///
+/// If it is not installed, is too old or does not load, or if another platform is in use.
+pub fn library() -> Result<&'static Library, Error> {
+    open(Component::Hip)
+}
+
+/// AMD's hiprtc library.
+///
+/// # Errors
+///
+/// As for [`library`].
+pub fn rtc_library() -> Result<&'static Library, Error> {
+    open(Component::Hiprtc)
+}
+
+fn open(component: Component) -> Result<&'static Library, Error> {
+    let Some(resolve) = other_platform() else {
+        return rocm_loader::open(component);
+    };
+    // A platform that cannot start has the better explanation.
+    resolve(c"hipGetDeviceCount")?;
+    let message = "this needs AMD's GPU libraries, but HIP is running on its NVIDIA platform. \
+                   Run it on an AMD GPU, with HIP_PLATFORM unset or set to amd.";
+    Err(Error::new(ErrorKind::OtherPlatform, message))
 }
 
 #[cfg(not(feature = "link"))]
 pub(crate) fn resolve(name: &CStr) -> Result<NonNull<c_void>, Error> {
-    PLATFORM.get_or_init(|| resolve_on_amd)(name)
+    other_platform().unwrap_or(resolve_on_amd)(name)
 }
 
-#[cfg_attr(feature = "link", expect(dead_code))]
+#[cfg(not(feature = "link"))]
 fn resolve_on_amd(name: &CStr) -> Result<NonNull<c_void>, Error> {
     const REDECLARED_IN_7: [&CStr; 3] = [
         c"hipDeviceGetTexture1DLinearMaxWidth",

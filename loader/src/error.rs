@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Conflict,
     /// The installed version, or the platform, does not have this function.
     MissingFunction,
+    /// HIP runs on its NVIDIA platform, where AMD's libraries cannot be used.
+    OtherPlatform,
 }
 
 impl Error {

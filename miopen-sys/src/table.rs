@@ -6,8 +6,9 @@ use rocm_loader::{Component, Error, Library};
 ///
 /// # Errors
 ///
-/// If it is not installed or does not load.
+/// If it is not installed or does not load, or if HIP runs on its NVIDIA platform.
 pub fn library() -> Result<&'static Library, Error> {
+    hip_sys::library()?;
     rocm_loader::open(Component::Miopen)
 }
 
