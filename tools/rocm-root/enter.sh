@@ -9,8 +9,8 @@ enter_root() {
     local mounts=(--dev-bind /dev /dev --proc /proc)
     for path in /*; do
         case $path in
-            # /opt stays out because another ROCm may live there.
-            /bin | /sbin | /lib* | /usr | /etc | /dev | /proc | /opt) ;;
+            # /opt stays out because another ROCm may live there, and /build is for MIOpen.
+            /bin | /sbin | /lib* | /usr | /etc | /dev | /proc | /opt | /build) ;;
             *) [[ -d $path && -x $path ]] && mounts+=(--bind "$path" "$path") ;;
         esac
     done
@@ -23,7 +23,7 @@ enter_root() {
     done
     for path in "$checkout" "$PWD" "${CARGO_HOME:-}" "${RUSTUP_HOME:-}"; do
         case $path in
-            /opt/* | /usr/local/* | /usr/src/*) mounts+=(--bind-try "$path" "$path") ;;
+            /opt/* | /usr/local/* | /usr/src/* | /build/*) mounts+=(--bind-try "$path" "$path") ;;
         esac
     done
 
@@ -31,6 +31,9 @@ enter_root() {
         die "the root needs a cargo installed by rustup (https://rustup.rs)"
 
     unset ROCM_PATH HIP_PATH LD_LIBRARY_PATH CONDA_PREFIX VIRTUAL_ENV
+    [[ -z ${softgpu_folder:-} ]] || export LD_LIBRARY_PATH=$softgpu_folder
+    mend_debian_miopen "$root"
+    mounts+=("${miopen_mounts[@]}")
     export WITH_ROCM_RELEASE=$release
     # A binary linked against the root's glibc may not run outside it.
     export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}/with-rocm

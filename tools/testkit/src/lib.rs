@@ -3,6 +3,7 @@
 mod isolate;
 pub mod onnx;
 mod rng;
+pub mod softgpu;
 mod suite;
 
 pub use isolate::{is_isolated, isolated, isolated_output};

@@ -67,14 +67,13 @@ fn generate(set: &HeaderSet, items: CodegenConfig) -> Result<String> {
         .iter()
         .filter_map(|path| path.rsplit("::").next());
     // `i?` also leaves out the opaque struct behind a handle, such as ihipStream_t.
-    let bindings = imported
+    let builder = imported
         .fold(bindgen::builder(), |builder, name| {
             builder.blocklist_type(format!("i?{name}"))
         })
         .header_contents("bindings.h", &set.source())
         .clang_args(["-x", set.language])
         .clang_args(flags)
-        .allowlist_file(set.files)
         .with_codegen_config(items)
         .rust_target(RustTarget::stable(88, 0).map_err(|error| anyhow::anyhow!("{error}"))?)
         .rust_edition(RustEdition::Edition2024)
@@ -89,9 +88,16 @@ fn generate(set: &HeaderSet, items: CodegenConfig) -> Result<String> {
         .layout_tests(false)
         .merge_extern_blocks(true)
         .disable_header_comment()
-        .formatter(Formatter::None)
-        .generate()?;
-    Ok(bindings.to_string())
+        .formatter(Formatter::None);
+    let builder = match set.only_types {
+        [] => builder.allowlist_file(set.files),
+        // HSA passes the values of several enums through one parameter.
+        types => builder
+            .allowlist_type(types.join("|"))
+            .default_enum_style(EnumVariation::Consts)
+            .prepend_enum_name(false),
+    };
+    Ok(builder.generate()?.to_string())
 }
 
 fn rustfmt(source: &str) -> Result<String> {

@@ -12,6 +12,8 @@ pub(crate) struct HeaderSet {
     pub(crate) language: &'static str,
     /// The headers whose declarations are bound, as a regular expression.
     pub(crate) files: &'static str,
+    /// If not empty, only these types are bound, with enums as plain constants.
+    pub(crate) only_types: &'static [&'static str],
     /// Types that another crate defines.
     pub(crate) imports: &'static [&'static str],
     /// Whether functions are bound too, through the loader.
@@ -24,6 +26,7 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
         includes: &["hip/hip_runtime_api.h", "hip/hiprtc.h"],
         language: "c",
         files: r".*/hip/(hip_runtime_api|hiprtc|\w+_types|amd_detail/amd_hip_runtime_pt_api)\.h",
+        only_types: &[],
         imports: &[],
         functions: true,
     },
@@ -33,6 +36,7 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
         // The header does not parse as C.
         language: "c++",
         files: r".*/miopen/miopen\.h",
+        only_types: &[],
         imports: &["hip_sys::hipStream_t"],
         functions: true,
     },
@@ -41,8 +45,30 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
         includes: &["migraphx/migraphx.h"],
         language: "c",
         files: r".*/migraphx/migraphx\.h",
+        only_types: &[],
         imports: &[],
         functions: true,
+    },
+    HeaderSet {
+        output: "tools/softgpu/src/hsa",
+        includes: &[
+            "hsa/hsa_ext_amd.h",
+            "hsa/amd_hsa_queue.h",
+            "hsa/amd_hsa_signal.h",
+        ],
+        language: "c",
+        files: "",
+        only_types: &[
+            "hsa_(status|agent|isa|extension|profile|device_type|symbol_kind|dim3|pitched_ptr)_t",
+            "hsa_(system|agent|isa|executable_symbol)_info_t",
+            "hsa_(signal_condition|wait_state|queue_type|queue_feature|packet_type)_t",
+            "hsa_(kernel_dispatch|barrier_and)_packet_t",
+            "hsa_amd_(agent|pointer|memory_pool|agent_memory_pool|memory_pool_link)_info_t",
+            "hsa_amd_(segment|memory_pool_access|memory_pool_global_flag)_t",
+            "amd_(queue|signal|signal_kind)_t",
+        ],
+        imports: &[],
+        functions: false,
     },
 ];
 

@@ -1,0 +1,219 @@
+//! Queues: a ring of packets that HIP fills, and a thread that runs them strictly in order.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use super::abi::{INVALID, OK, Out, Status, give};
+use super::agent::Agent;
+use super::delay::{Ticket, Turn};
+use super::packet::{self, Origin, PACKET_SIZE, Work};
+use super::signal::Signal;
+use super::types::*;
+use crate::clock;
+use crate::counters::QUEUE_WAITS;
+use crate::gfx1030::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::memory::{self, Allocation};
+use crate::settings::SETTINGS;
+use crate::sync::{lock, spawn};
+
+const EMPTY: u16 = HSA_PACKET_TYPE_INVALID as u16;
+
+/// The live queues and their threads, by handle.
+static QUEUES: Mutex<BTreeMap<u64, (Arc<Queue>, JoinHandle<()>)>> = Mutex::new(BTreeMap::new());
+
+/// An `hsa_queue_t *` that C passes: the start of a live `amd_queue_t`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Handle(u64);
+
+impl Handle {
+    fn index(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: the queue is live, and both indices are aligned and only accessed atomically.
+        unsafe { AtomicU64::from_ptr((self.0 as usize + offset) as *mut u64) }
+    }
+
+    fn read_index(&self) -> &AtomicU64 {
+        self.index(offset_of!(amd_queue_t, read_dispatch_id))
+    }
+
+    fn write_index(&self) -> &AtomicU64 {
+        self.index(offset_of!(amd_queue_t, write_dispatch_id))
+    }
+}
+
+struct Queue {
+    descriptor: Arc<Allocation>,
+    ring: Arc<Allocation>,
+    doorbell: Signal,
+    origin: Origin,
+    is_closing: AtomicBool,
+    /// By packet index, in the delaying mode.
+    tickets: Mutex<BTreeMap<u64, Ticket>>,
+}
+
+impl Queue {
+    fn slot(&self, index: u64) -> *mut u8 {
+        self.ring
+            .host()
+            .wrapping_add((index * PACKET_SIZE as u64 % self.ring.extent.size) as usize)
+    }
+
+    fn header(&self, index: u64) -> &AtomicU16 {
+        // SAFETY: each slot of the ring starts with a header, which HIP too stores atomically.
+        unsafe { AtomicU16::from_ptr(self.slot(index).cast()) }
+    }
+
+    /// Sleeps until `is_done`, and gives None if the queue closes first. A queue that has to sleep
+    /// gives up its turn.
+    fn sleep_until(
+        &self,
+        signal: Signal,
+        turn: &mut Option<Turn>,
+        is_done: impl Fn() -> bool,
+    ) -> Option<()> {
+        if !is_done() {
+            *turn = None;
+            signal.sleep_until(None, || is_done() || self.is_closing.load(SeqCst));
+        }
+        (!self.is_closing.load(SeqCst)).then_some(())
+    }
+
+    fn run_packet(&self, index: u64, turn: &mut Option<Turn>) -> Option<()> {
+        self.sleep_until(self.doorbell, turn, || {
+            self.header(index).load(SeqCst) & 0xff != EMPTY
+        })?;
+        let ticket = lock(&self.tickets).remove(&index);
+        // SAFETY: a valid header publishes the packet, and HIP leaves it alone until it is retired.
+        let (work, completion) = unsafe { packet::read(self.slot(index), index, self.origin) };
+        let started = match work {
+            Work::Kernel(launch) => {
+                *turn = ticket.map(Ticket::wait_for_turn);
+                let started = clock::now();
+                packet::run(&launch);
+                started
+            }
+            Work::Barrier(dependencies) => {
+                for signal in dependencies.into_iter().flatten() {
+                    QUEUE_WAITS.add(1);
+                    self.sleep_until(signal, turn, || signal.load() == 0)?;
+                }
+                clock::now()
+            }
+        };
+        self.header(index).store(EMPTY, SeqCst);
+        Handle(self.origin.queue)
+            .read_index()
+            .store(index + 1, SeqCst);
+        if let Some(signal) = completion {
+            signal.complete(started);
+        }
+        Some(())
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_create(
+    agent: Agent,
+    size: u32,
+    kind: u32,
+    _on_error: *const c_void,
+    _data: *mut c_void,
+    _private_size: u32,
+    _group_size: u32,
+    handle: Out<'_, Handle>,
+) -> Status {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    let Some(device) = agent.device().filter(|_| size.is_power_of_two()) else {
+        return INVALID;
+    };
+    let descriptor = memory::register("queue descriptor", size_of::<amd_queue_t>());
+    let origin = Origin {
+        device,
+        queue: descriptor.extent.base,
+        is_cooperative: kind == HSA_QUEUE_TYPE_COOPERATIVE,
+    };
+    let queue = Arc::new(Queue {
+        descriptor,
+        ring: memory::register("queue packets", size as usize * PACKET_SIZE),
+        doorbell: Signal::new(-1),
+        origin,
+        is_closing: AtomicBool::new(false),
+        tickets: Mutex::default(),
+    });
+    (0..size).for_each(|index| queue.header(index.into()).store(EMPTY, SeqCst));
+    let contents = amd_queue_t {
+        hsa_queue: hsa_queue_t {
+            type_: kind,
+            features: HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
+            base_address: queue.ring.host().cast(),
+            doorbell_signal: queue.doorbell.as_raw(),
+            size,
+            reserved1: 0,
+            id: NEXT_ID.fetch_add(1, SeqCst),
+        },
+        group_segment_aperture_base_hi: (SHARED_APERTURE >> 32) as u32,
+        private_segment_aperture_base_hi: (PRIVATE_APERTURE >> 32) as u32,
+        ..Default::default()
+    };
+    // SAFETY: the descriptor is page-aligned, has that size and is not shared yet.
+    unsafe {
+        queue
+            .descriptor
+            .host()
+            .cast::<amd_queue_t>()
+            .write(contents)
+    };
+
+    let served = queue.clone();
+    let thread = spawn("queue", move || {
+        let mut turn = None;
+        (0..).try_for_each(|index| served.run_packet(index, &mut turn));
+    });
+    lock(&QUEUES).insert(origin.queue, (queue, thread));
+    give(handle, Handle(origin.queue))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_destroy(handle: Handle) -> Status {
+    let Some((queue, thread)) = lock(&QUEUES).remove(&handle.0) else {
+        return HSA_STATUS_ERROR_INVALID_QUEUE;
+    };
+    queue.is_closing.store(true, SeqCst);
+    thread.thread().unpark();
+    let _ = thread.join();
+    queue.doorbell.destroy();
+    memory::unregister(&queue.ring);
+    memory::unregister(&queue.descriptor);
+    OK
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_add_write_index_screlease(handle: Handle, count: u64) -> u64 {
+    let first = handle.write_index().fetch_add(count, SeqCst);
+    if SETTINGS.delay_seed.is_some()
+        && let Some((queue, _)) = lock(&QUEUES).get(&handle.0)
+    {
+        lock(&queue.tickets)
+            .extend((first..first + count).filter_map(|index| Some((index, Ticket::take()?))));
+    }
+    first
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_load_write_index_relaxed(handle: Handle) -> u64 {
+    handle.write_index().load(SeqCst)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_load_read_index_relaxed(handle: Handle) -> u64 {
+    handle.read_index().load(SeqCst)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_queue_load_read_index_scacquire(handle: Handle) -> u64 {
+    handle.read_index().load(SeqCst)
+}
