@@ -34,7 +34,7 @@ enter_root() {
     [[ -z ${softgpu_folder:-} ]] || export LD_LIBRARY_PATH=$softgpu_folder
     mend_debian_miopen "$root"
     mounts+=("${miopen_mounts[@]}")
-    export WITH_ROCM_RELEASE=$release
+    export WITH_ROCM_RELEASE=$release WITH_ROCM_ROOT=$root
     # A binary linked against the root's glibc may not run outside it.
     export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}/with-rocm
     # bwrap would report a command that does not exist as status 1; env says 127.

@@ -46,7 +46,7 @@ ensure_softgpu() {
     fi
     softgpu_folder=$folder
     # HIP 7 would carve hipMallocAsync's buffers out of virtual memory, which the device lacks.
-    export HIP_MEM_POOL_USE_VM=0
+    export DEBUG_HIP_MEM_POOL_VMHEAP=0
     say "no AMD GPU here, so kernels run on the software GPU"
 }
 
