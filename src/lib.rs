@@ -6,3 +6,5 @@ pub use rocm_loader as loader;
 pub use hip;
 #[cfg(feature = "migraphx")]
 pub use migraphx;
+#[cfg(feature = "miopen")]
+pub use miopen;

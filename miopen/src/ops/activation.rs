@@ -1,0 +1,247 @@
+//! Activation functions.
+
+use miopen_sys::{miopenActivationDescriptor, miopenActivationMode_t};
+
+use super::operation::{Operand, Operation};
+use super::require;
+use crate::element::Element;
+use crate::error::{Result, ensure};
+use crate::ffi::{ONE, Owned, ZERO, call, create};
+use crate::handle::Handle;
+use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
+
+/// A function applied to each element of a packed `f32` or `f16` tensor.
+///
+/// ```
+/// use miopen::{Activation, Handle, Tensor};
+///
+/// let stream = hip::Stream::new(hip::Device::new(0)?)?;
+/// let handle = Handle::new(&stream)?;
+/// let mut x = Tensor::from_slice(&stream, &[3], &[-1.0f32, 0.5, 2.0])?;
+///
+/// Activation::Relu.forward_in_place(&handle, &mut x)?;
+/// assert_eq!(x.to_vec(&stream)?, [0.0, 0.5, 2.0]);
+/// # Ok::<(), miopen::Error>(())
+/// ```
+#[doc(alias = "miopenActivationDescriptor_t")]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// `x`
+    Identity,
+    /// `1 / (1 + exp(-x))`
+    Sigmoid,
+    /// `tanh(x)`
+    Tanh,
+    /// `outer * tanh(inner * x)`
+    ScaledTanh {
+        /// The factor on the argument.
+        inner: f64,
+        /// The factor on the result.
+        outer: f64,
+    },
+    /// `max(0, x)`
+    Relu,
+    /// `ln(1 + exp(x))`
+    Softplus,
+    /// `|x|`
+    Abs,
+    /// `(shift + scale * x) ^ exponent`, and 0 where the base is not positive. Forward only.
+    Power {
+        /// Added to the scaled argument.
+        shift: f64,
+        /// The factor on the argument.
+        scale: f64,
+        /// The power.
+        exponent: f64,
+    },
+    /// `min(ceiling, max(0, x))`
+    ClippedRelu {
+        /// The largest result.
+        ceiling: f64,
+    },
+    /// `x` where it is positive, else `slope * x`.
+    LeakyRelu {
+        /// The slope below 0.
+        slope: f64,
+    },
+    /// `x` where it is positive, else `alpha * (exp(x) - 1)`.
+    Elu {
+        /// The magnitude of the lower limit.
+        alpha: f64,
+    },
+}
+
+impl Activation {
+    /// Computes `y = f(x)`. Both have the same dimensions and strides.
+    #[doc(alias = "miopenActivationForward")]
+    pub fn forward<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorView<'a, T>>,
+        y: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (x, y) = (x.into(), y.into());
+        Operation::perform(handle, "activation forward", |operation| {
+            require::same("y", y.descriptor(), x.descriptor())?;
+            let Some(row) = as_row(x.descriptor())? else {
+                return Ok(());
+            };
+            let (function, row) = (self.to_raw()?, row.as_raw());
+            // SAFETY: both tensors are packed, with as many elements as `row`.
+            operation.run(
+                [Operand::input("x", x), Operand::output("y", y)],
+                |raw, [x, y]| unsafe {
+                    call!(miopenActivationForward(
+                        raw,
+                        function.raw(),
+                        ONE,
+                        row,
+                        x,
+                        ZERO,
+                        row,
+                        y
+                    ))
+                },
+            )
+        })
+    }
+
+    /// Computes `x = f(x)`.
+    pub fn forward_in_place<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        let x = x.into();
+        Operation::perform(handle, "activation forward", |operation| {
+            let Some(row) = as_row(x.descriptor())? else {
+                return Ok(());
+            };
+            let (function, row) = (self.to_raw()?, row.as_raw());
+            // SAFETY: `row` covers the tensor, and a thread writes only the elements that it read.
+            operation.run([Operand::updated("x", x)], |raw, [x]| unsafe {
+                call!(miopenActivationForward(
+                    raw,
+                    function.raw(),
+                    ONE,
+                    row,
+                    x,
+                    ZERO,
+                    row,
+                    x
+                ))
+            })
+        })
+    }
+
+    /// Computes `dx = f'(x) * dy`, given the `y` of the forward pass.
+    #[doc(alias = "miopenActivationBackward")]
+    pub fn backward<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorView<'a, T>>,
+        y: impl Into<TensorView<'a, T>>,
+        dy: impl Into<TensorView<'a, T>>,
+        dx: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (x, y, dy, dx) = (x.into(), y.into(), dy.into(), dx.into());
+        Operation::perform(handle, "activation backward", |operation| {
+            self.require_gradient()?;
+            require::same("y", y.descriptor(), x.descriptor())?;
+            require::same("dy", dy.descriptor(), x.descriptor())?;
+            require::same("dx", dx.descriptor(), x.descriptor())?;
+            let Some(row) = as_row(x.descriptor())? else {
+                return Ok(());
+            };
+            let (function, row) = (self.to_raw()?, row.as_raw());
+            let operands = [
+                Operand::input("x", x),
+                Operand::input("y", y),
+                Operand::input("dy", dy),
+                Operand::output("dx", dx),
+            ];
+            // SAFETY: all four tensors are packed, with as many elements as `row`.
+            operation.run(operands, |raw, [x, y, dy, dx]| unsafe {
+                call!(miopenActivationBackward(
+                    raw,
+                    function.raw(),
+                    ONE,
+                    row,
+                    y,
+                    row,
+                    dy,
+                    row,
+                    x,
+                    ZERO,
+                    row,
+                    dx
+                ))
+            })
+        })
+    }
+
+    pub(super) fn require_gradient(&self) -> Result<()> {
+        ensure!(
+            !matches!(self, Self::Power { .. }),
+            NotSupported,
+            "MIOpen's gradient of the power function ignores dy"
+        );
+        Ok(())
+    }
+
+    /// MIOpen's mode, and its alpha, beta and gamma.
+    pub(super) fn parts(&self) -> (miopenActivationMode_t, [f64; 3]) {
+        use miopenActivationMode_t as Mode;
+        match *self {
+            Self::Identity => (Mode::miopenActivationPASTHRU, [0.0; 3]),
+            Self::Sigmoid => (Mode::miopenActivationLOGISTIC, [0.0; 3]),
+            Self::Tanh => (Mode::miopenActivationTANH, [1.0, 1.0, 0.0]),
+            Self::ScaledTanh { inner, outer } => (Mode::miopenActivationTANH, [inner, outer, 0.0]),
+            Self::Relu => (Mode::miopenActivationRELU, [0.0; 3]),
+            Self::Softplus => (Mode::miopenActivationSOFTRELU, [0.0; 3]),
+            Self::Abs => (Mode::miopenActivationABS, [0.0; 3]),
+            Self::Power {
+                shift,
+                scale,
+                exponent,
+            } => (Mode::miopenActivationPOWER, [shift, scale, exponent]),
+            Self::ClippedRelu { ceiling } => {
+                (Mode::miopenActivationCLIPPEDRELU, [ceiling, 0.0, 0.0])
+            }
+            Self::LeakyRelu { slope } => (Mode::miopenActivationLEAKYRELU, [slope, 0.0, 0.0]),
+            Self::Elu { alpha } => (Mode::miopenActivationELU, [alpha, 0.0, 0.0]),
+        }
+    }
+
+    fn to_raw(self) -> Result<Owned<miopenActivationDescriptor>> {
+        let (mode, [alpha, beta, gamma]) = self.parts();
+        // SAFETY: the functions are a pair, and the descriptor is new.
+        unsafe {
+            let raw = create!(
+                miopenCreateActivationDescriptor(),
+                miopenDestroyActivationDescriptor
+            )?;
+            call!(miopenSetActivationDescriptor(
+                raw.raw(),
+                mode,
+                alpha,
+                beta,
+                gamma
+            ))?;
+            Ok(raw)
+        }
+    }
+}
+
+/// The tensor as a single row, or `None` if it is empty.
+///
+/// MIOpen's cache key for a kernel joins the size and the height with nothing between them, so
+/// two heights could share a kernel. With rank 1 it reads past its own list of dimensions.
+fn as_row(x: &TensorDescriptor) -> Result<Option<RawTensorDescriptor>> {
+    require::data_type(x, require::FLOATS)?;
+    require::packed("x", x)?;
+    (!x.is_empty())
+        .then(|| require::raw(x.data_type(), &[1, x.len()]))
+        .transpose()
+}

@@ -1,0 +1,28 @@
+//! The operations. Each checks its tensors, and then makes one C call through `operation`.
+
+mod activation;
+mod batch_norm;
+mod ctc;
+mod dropout;
+mod lrn;
+mod operation;
+mod pooling;
+mod reduction;
+mod require;
+mod reserve;
+mod softmax;
+mod strided;
+mod tensor_op;
+mod window;
+
+pub use activation::Activation;
+pub use batch_norm::{Affine, BatchNorm, Moments};
+pub use ctc::{CtcLoss, CtcTarget};
+pub use dropout::Dropout;
+pub use lrn::Lrn;
+pub use pooling::Pooling;
+pub use reduction::{ReduceOp, Reduction};
+pub use reserve::Reserve;
+pub use softmax::Softmax;
+pub use strided::{fill, scale, transform};
+pub use tensor_op::TensorOp;

@@ -1,0 +1,133 @@
+//! What every operation does around its C call: device checks, ordering and numerics checks.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use hip::{Access, DeviceSlice, DeviceSliceMut, MemoryKind};
+use miopen_sys::miopenHandle_t;
+
+use crate::element::Element;
+use crate::error::{Result, ensure};
+use crate::handle::Handle;
+use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
+
+/// Memory that a call touches, with the element type erased.
+pub(super) struct Operand<'a> {
+    name: &'static str,
+    /// `None` for memory whose contents are MIOpen's own business.
+    descriptor: Option<TensorDescriptor>,
+    data: Data<'a>,
+}
+
+enum Data<'a> {
+    Absent,
+    Read(DeviceSlice<'a, u8>),
+    Written(DeviceSliceMut<'a, u8>),
+    Updated(DeviceSliceMut<'a, u8>),
+}
+
+impl<'a> Operand<'a> {
+    /// Reaches MIOpen as a null pointer.
+    pub(super) const ABSENT: Self = Self {
+        name: "",
+        descriptor: None,
+        data: Data::Absent,
+    };
+
+    pub(super) fn input<T: Element>(name: &'static str, view: TensorView<'a, T>) -> Self {
+        Self {
+            name,
+            descriptor: Some(*view.descriptor()),
+            data: Data::Read(view.data().as_bytes()),
+        }
+    }
+
+    pub(super) fn output<T: Element>(name: &'static str, view: TensorViewMut<'a, T>) -> Self {
+        Self {
+            name,
+            descriptor: Some(*view.descriptor()),
+            data: Data::Written(view.into_data().into_bytes()),
+        }
+    }
+
+    /// Both an input and an output.
+    pub(super) fn updated<T: Element>(name: &'static str, view: TensorViewMut<'a, T>) -> Self {
+        Self {
+            name,
+            descriptor: Some(*view.descriptor()),
+            data: Data::Updated(view.into_data().into_bytes()),
+        }
+    }
+
+    pub(super) fn scratch(name: &'static str, bytes: impl Into<DeviceSliceMut<'a, u8>>) -> Self {
+        Self {
+            name,
+            descriptor: None,
+            data: Data::Written(bytes.into()),
+        }
+    }
+
+    pub(super) fn saved(name: &'static str, bytes: impl Into<DeviceSlice<'a, u8>>) -> Self {
+        Self {
+            name,
+            descriptor: None,
+            data: Data::Read(bytes.into()),
+        }
+    }
+
+    fn access(&mut self) -> Option<Access<'_>> {
+        match &mut self.data {
+            Data::Absent => None,
+            Data::Read(bytes) => Some(Access::read(*bytes)),
+            Data::Written(bytes) | Data::Updated(bytes) => Some(Access::write(bytes)),
+        }
+    }
+}
+
+/// One call of a public method.
+pub(super) struct Operation<'h> {
+    handle: &'h Handle,
+    name: &'static str,
+}
+
+impl<'h> Operation<'h> {
+    /// Runs `body`, and puts the operation's name in front of its error.
+    pub(super) fn perform<R>(
+        handle: &'h Handle,
+        name: &'static str,
+        body: impl FnOnce(&Self) -> Result<R>,
+    ) -> Result<R> {
+        body(&Self { handle, name }).map_err(|error| error.context(name))
+    }
+
+    /// Queues `work`, which gets the C handle and the operands' addresses.
+    pub(super) fn run<const N: usize>(
+        &self,
+        mut operands: [Operand<'_>; N],
+        work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
+    ) -> Result<()> {
+        let device = self.handle.device();
+        for operand in &mut operands {
+            let name = operand.name;
+            if let Some(access) = operand.access().filter(|access| {
+                matches!(
+                    access.memory_kind(),
+                    MemoryKind::Device | MemoryKind::Pooled
+                )
+            }) {
+                ensure!(
+                    access.device() == device,
+                    DeviceMismatch,
+                    "{name} is on device {}, but the handle is on device {}",
+                    access.device().id(),
+                    device.id()
+                );
+            }
+        }
+        let accesses = operands.each_mut().map(Operand::access);
+        let pointers = accesses.map(|access| access.map_or(null_mut(), |access| access.as_ptr()));
+        let accesses = Vec::from_iter(accesses.into_iter().flatten());
+        self.handle
+            .enqueue(&accesses, |raw, _| work(raw, pointers))?
+    }
+}

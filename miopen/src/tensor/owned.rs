@@ -1,0 +1,111 @@
+//! Tensors that own their memory.
+
+use hip::{DeviceBuffer, Stream};
+
+use super::descriptor::TensorDescriptor;
+use super::view::{TensorView, TensorViewMut, require_writable};
+use crate::element::Element;
+use crate::error::{Result, ensure};
+
+/// A descriptor and the device buffer that holds its elements.
+///
+/// Operations take `&tensor` as an input and `&mut tensor` as an output.
+#[derive(Debug)]
+pub struct Tensor<T: Element> {
+    descriptor: TensorDescriptor,
+    buffer: DeviceBuffer<T>,
+}
+
+impl<T: Element> Tensor<T> {
+    /// Takes over a buffer.
+    pub fn new(descriptor: TensorDescriptor, buffer: DeviceBuffer<T>) -> Result<Self> {
+        require_writable::<T>(&descriptor, buffer.len())?;
+        Ok(Self { descriptor, buffer })
+    }
+
+    /// A contiguous tensor of zeros.
+    pub fn zeros(stream: &Stream, dims: &[usize]) -> Result<Self> {
+        Self::zeros_like(stream, &TensorDescriptor::new(T::DATA_TYPE, dims)?)
+    }
+
+    /// A tensor of zeros with this descriptor, such as an operation's `output`.
+    pub fn zeros_like(stream: &Stream, descriptor: &TensorDescriptor) -> Result<Self> {
+        require_writable::<T>(descriptor, descriptor.extent())?;
+        Self::new(*descriptor, stream.zeros(descriptor.extent())?)
+    }
+
+    /// A contiguous tensor with these values, in row-major order.
+    pub fn from_slice(stream: &Stream, dims: &[usize], values: &[T]) -> Result<Self> {
+        let descriptor = TensorDescriptor::new(T::DATA_TYPE, dims)?;
+        ensure!(
+            descriptor.len() == values.len(),
+            ShapeMismatch,
+            "{descriptor} has {} elements, but there are {} values",
+            descriptor.len(),
+            values.len()
+        );
+        Self::new(descriptor, stream.upload(values)?)
+    }
+
+    /// The type, dimensions and strides.
+    pub fn descriptor(&self) -> &TensorDescriptor {
+        &self.descriptor
+    }
+
+    /// Borrows the tensor for reading.
+    pub fn view(&self) -> TensorView<'_, T> {
+        TensorView {
+            descriptor: self.descriptor,
+            data: (&self.buffer).into(),
+        }
+    }
+
+    /// Borrows the tensor for writing.
+    pub fn view_mut(&mut self) -> TensorViewMut<'_, T> {
+        TensorViewMut {
+            descriptor: self.descriptor,
+            data: (&mut self.buffer).into(),
+        }
+    }
+
+    /// Gives up the buffer.
+    pub fn into_buffer(self) -> DeviceBuffer<T> {
+        self.buffer
+    }
+
+    /// Downloads the elements in row-major order, whatever the strides.
+    pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
+        let descriptor = &self.descriptor;
+        let stored = stream.download(self.buffer.slice(..descriptor.extent())?)?;
+        if descriptor.is_contiguous() {
+            return Ok(stored);
+        }
+        let offset = |mut index: usize| {
+            descriptor
+                .dims()
+                .iter()
+                .zip(descriptor.strides())
+                .rev()
+                .fold(0, |offset, (dim, stride)| {
+                    let position = index % dim;
+                    index /= dim;
+                    offset + position * stride
+                })
+        };
+        Ok((0..descriptor.len())
+            .map(|index| stored[offset(index)])
+            .collect())
+    }
+}
+
+impl<'a, T: Element> From<&'a Tensor<T>> for TensorView<'a, T> {
+    fn from(tensor: &'a Tensor<T>) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Tensor<T>> for TensorViewMut<'a, T> {
+    fn from(tensor: &'a mut Tensor<T>) -> Self {
+        tensor.view_mut()
+    }
+}
