@@ -1,8 +1,12 @@
 //! The `if` cases of MIGraphX's test/ref/if.cpp, on both branches.
+//!
+//! Upstream runs them on `ref`. Here they run on `gpu` too, where bare MIGraphX gets `if_param_test`
+//! wrong and never finishes compiling `if_pl_test`.
 
+use rocm::hip::Stream;
 use rocm::migraphx::{
-    Argument, DataType, Inputs, Instruction, Module, Operation, Program, ProgramBuilder, Result,
-    Shape, Target,
+    Argument, CompileOptions, DataType, DeviceArgument, Inputs, Instruction, Module, Operation,
+    Program, ProgramBuilder, Result, Shape, Target,
 };
 
 const RISING: [f32; 5] = [1., 2., 3., 4., 5.];
@@ -88,16 +92,36 @@ fn pl_program() -> Result<Program> {
 #[derive(Clone, Copy)]
 enum Place {
     Ref,
+    GpuFromHost,
+    GpuOnDevice,
 }
 
 /// The last result on the `then` branch and on the `else` branch.
 fn run_branches(program: Program, place: Place, mut inputs: Inputs<'_>) -> Result<[Vec<f32>; 2]> {
-    let mut program = match place {
-        Place::Ref => program.compile(Target::Ref)?,
+    let target = if matches!(place, Place::Ref) {
+        Target::Ref
+    } else {
+        Target::Gpu
     };
+    let options = CompileOptions::new().offload_copy(!matches!(place, Place::GpuOnDevice));
+    let mut program = program.compile_with(target, &options)?;
     let mut run = |cond: bool| {
         inputs.insert("cond", Argument::scalar(cond));
-        program.eval(&inputs)?.last().expect("a result").to_vec()
+        let Some(device) = program.device().filter(|_| program.takes_device_memory()) else {
+            return program.eval(&inputs)?.last().expect("a result").to_vec();
+        };
+        let stream = Stream::new(device)?;
+        let uploaded = inputs
+            .iter()
+            .map(|(_, input)| DeviceArgument::upload(&stream, input))
+            .collect::<Result<Vec<_>>>()?;
+        let results =
+            program.enqueue(&stream, inputs.iter().map(|(name, _)| name).zip(&uploaded))?;
+        results
+            .last()
+            .expect("a result")
+            .download(&stream)?
+            .to_vec()
     };
     Ok([run(true)?, run(false)?])
 }
@@ -174,4 +198,4 @@ macro_rules! cases {
     )+};
 }
 
-cases!(on_ref: Ref);
+cases!(on_ref: Ref, on_gpu_from_host: GpuFromHost, on_gpu_on_device: GpuOnDevice);

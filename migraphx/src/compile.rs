@@ -1,12 +1,14 @@
 //! Compiling a program for a target.
 
+use hip::Device;
 use migraphx_sys::migraphx_compile_options;
 
 use crate::compiled::CompiledProgram;
 use crate::error::Result;
+use crate::gpu_repairs;
 use crate::program::Program;
 use crate::raw::{Owned, call, create, registry};
-use crate::target::Target;
+use crate::target::{Placement, Target};
 
 /// How to compile a program. Only the `gpu` target reads these.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,7 @@ pub struct CompileOptions {
     pub(crate) offload_copy: bool,
     pub(crate) fast_math: bool,
     pub(crate) exhaustive_tune: bool,
+    device: Option<Device>,
 }
 
 impl Default for CompileOptions {
@@ -23,12 +26,13 @@ impl Default for CompileOptions {
             offload_copy: true,
             fast_math: true,
             exhaustive_tune: false,
+            device: None,
         }
     }
 }
 
 impl CompileOptions {
-    /// Host memory, fast math and no exhaustive tuning.
+    /// Host memory, fast math, no exhaustive tuning, and the thread's current device.
     pub fn new() -> Self {
         Self::default()
     }
@@ -36,7 +40,8 @@ impl CompileOptions {
     /// Whether the program takes and returns host memory, and copies it to and from the GPU.
     ///
     /// It is on by default, unlike in C, so that [`eval`](CompiledProgram::eval) works on every
-    /// target.
+    /// target. With it off the program takes device memory, through
+    /// [`enqueue`](CompiledProgram::enqueue).
     #[doc(alias = "migraphx_compile_options_set_offload_copy")]
     #[must_use]
     pub fn offload_copy(mut self, on: bool) -> Self {
@@ -58,6 +63,17 @@ impl CompileOptions {
     pub fn exhaustive_tune(mut self, on: bool) -> Self {
         self.exhaustive_tune = on;
         self
+    }
+
+    /// The GPU to compile for and run on.
+    #[must_use]
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = Some(device);
+        self
+    }
+
+    pub(crate) fn placement(&self, target: Target) -> Result<Placement> {
+        Placement::new(target, self.device, self.offload_copy)
     }
 
     fn to_handle(&self) -> Result<Owned<migraphx_compile_options>> {
@@ -93,17 +109,24 @@ impl Program {
 
     /// Compiles the program with these options.
     pub fn compile_with(self, target: Target, options: &CompileOptions) -> Result<CompiledProgram> {
+        let placement = options.placement(target)?;
         let (raw_target, raw_options) = (target.to_raw()?, options.to_handle()?);
-        let tables = registry::read();
-        // SAFETY: the program is owned, has instructions, and has never been compiled.
+        let _current = placement.enter()?;
+        let program = if target == Target::Gpu {
+            gpu_repairs::repair(self)?
+        } else {
+            self
+        };
+        let _tables = registry::read();
+        // SAFETY: the program is owned, has instructions and has never been compiled. It is then
+        // compiled for the placement.
         unsafe {
             call!(migraphx_program_compile(
-                self.as_raw(),
+                program.as_raw(),
                 raw_target,
                 raw_options.as_ptr()
-            ))
-        }?;
-        drop(tables);
-        CompiledProgram::new(Program::new(self.handle, self.metadata)?, target)
+            ))?;
+            CompiledProgram::new(Program::new(program.handle, program.metadata)?, placement)
+        }
     }
 }

@@ -100,7 +100,7 @@ impl Error {
             .context(format_args!("cannot {action} {}", path.display()))
     }
 
-    fn caused_by(kind: ErrorKind, source: impl Into<BoxError>) -> Self {
+    pub(crate) fn caused_by(kind: ErrorKind, source: impl Into<BoxError>) -> Self {
         let source = source.into();
         let mut error = Self::new(kind, source.to_string());
         error.0.source = Some(source.into());
@@ -145,6 +145,13 @@ impl From<migraphx_sys::LoadError> for Error {
     #[cold]
     fn from(error: migraphx_sys::LoadError) -> Self {
         Self::caused_by(ErrorKind::Load, error)
+    }
+}
+
+impl From<hip::Error> for Error {
+    #[cold]
+    fn from(error: hip::Error) -> Self {
+        Self::caused_by(ErrorKind::Hip, error)
     }
 }
 

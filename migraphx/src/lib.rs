@@ -25,21 +25,27 @@ mod compiled;
 mod custom;
 mod data_type;
 mod error;
+mod gpu_repairs;
 mod inputs;
 mod mxr;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod onnx;
 mod operation;
 mod parameter;
 mod program;
+mod quantize;
 mod raw;
 mod rules;
 mod run;
+mod saved;
 mod shape;
 mod shape_handle;
 mod target;
 mod tf;
 
 pub use half::{bf16, f16};
+pub use hip;
 pub use migraphx_sys as sys;
 
 pub use argument::Argument;
@@ -55,6 +61,9 @@ pub use onnx::OnnxOptions;
 pub use operation::{Attribute, Operation};
 pub use parameter::Parameter;
 pub use program::Program;
+pub use quantize::QuantizeOptions;
+pub use run::{DeviceArgument, DeviceOutput};
+pub use saved::{Cache, CacheOutcome};
 pub use shape::{DynamicDimension, Shape};
 pub use target::Target;
 pub use tf::TfOptions;

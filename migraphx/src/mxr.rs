@@ -1,9 +1,10 @@
 //! MIGraphX's own file format, in which it says things about a program that no C function does.
 
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use migraphx_sys::{migraphx_file_options, migraphx_program};
-use rmpv::ValueRef;
+use rmpv::{Value, ValueRef};
 use tempfile::NamedTempFile;
 
 use crate::data_type::DataType;
@@ -88,6 +89,21 @@ pub(crate) fn decode(mut bytes: &[u8]) -> Result<(ValueRef<'_>, &[u8])> {
         Ok(value) => Ok((value, bytes)),
         Err(error) => bail!(InvalidFile, "the data is cut short or damaged ({error})"),
     }
+}
+
+pub(crate) fn write_value(sink: impl Write, value: &Value) -> io::Result<()> {
+    let mut sink = BufWriter::new(sink);
+    rmpv::encode::write_value(&mut sink, value)?;
+    sink.flush()
+}
+
+pub(crate) fn map<'k>(fields: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
+    Value::Map(
+        fields
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
+    )
 }
 
 /// A decoded value, with accessors that fail as a damaged file should.

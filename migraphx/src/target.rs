@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+use hip::{Device, DeviceGuard};
 use migraphx_sys::{migraphx_target, migraphx_target_t};
 
-use crate::error::{Error, ErrorKind, Result, bail};
+use crate::error::{BoxError, Error, ErrorKind, Result, bail};
 use crate::raw::{Owned, c_string, create, registry};
 
 /// What a program is compiled for. It parses from, and displays as, `ref`, `cpu` or `gpu`.
@@ -45,7 +46,7 @@ impl Target {
     /// the machine its device.
     #[doc(alias = "migraphx_target_create")]
     pub fn load(self) -> Result<()> {
-        self.to_raw().map(drop)
+        Placement::new(self, None, true).map(drop)
     }
 
     /// The C target, which lives for ever and must not be destroyed.
@@ -67,6 +68,59 @@ impl Target {
             })?;
         Ok(slot.get_or_init(|| target).as_ptr())
     }
+}
+
+/// Where a compiled program runs, and on what memory. Its target is loaded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Placement {
+    Cpu(Target),
+    Gpu { device: Device, offload_copy: bool },
+}
+
+impl Placement {
+    /// With no `device`, the `gpu` target takes the thread's current one.
+    pub(crate) fn new(target: Target, device: Option<Device>, offload_copy: bool) -> Result<Self> {
+        // HIP comes first, so that the target's library finds the one that our loader chose.
+        let placement = match target {
+            Target::Gpu => Self::Gpu {
+                device: amd_device(device)?,
+                offload_copy,
+            },
+            _ => Self::Cpu(target),
+        };
+        target.to_raw().map(|_| placement)
+    }
+
+    pub(crate) fn target(self) -> Target {
+        match self {
+            Self::Cpu(target) => target,
+            Self::Gpu { .. } => Target::Gpu,
+        }
+    }
+
+    pub(crate) fn device(self) -> Option<Device> {
+        match self {
+            Self::Cpu(_) => None,
+            Self::Gpu { device, .. } => Some(device),
+        }
+    }
+
+    /// MIGraphX puts a program on the current device, and leaves the one that it used current.
+    pub(crate) fn enter(self) -> Result<Option<DeviceGuard>> {
+        Ok(self.device().map(Device::make_current).transpose()?)
+    }
+}
+
+fn amd_device(chosen: Option<Device>) -> Result<Device> {
+    let find = || -> Result<Device, BoxError> {
+        // This fails on HIP's NVIDIA platform, and only counting says clearly that there is no GPU.
+        hip::sys::library()?;
+        Device::new(0)?;
+        Ok(chosen.map_or_else(Device::current, Ok)?)
+    };
+    find().map_err(|error| {
+        Error::caused_by(ErrorKind::TargetUnavailable, error).context("cannot use the target `gpu`")
+    })
 }
 
 impl fmt::Display for Target {

@@ -5,7 +5,7 @@ use std::fmt;
 use super::numbers;
 use super::storage::Storage;
 use crate::data_type::{DataType, Element};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, ensure};
 use crate::shape::Shape;
 
 /// A tensor in host memory: the input or the result of a run.
@@ -44,7 +44,7 @@ impl<'a> Argument<'a> {
 
     /// Borrows `data` as a tensor of this shape, which may have any strides.
     pub fn with_shape<T: Element>(shape: &Shape, data: &'a [T]) -> Result<Self> {
-        require_type::<T>(shape)?;
+        shape.require_type::<T>()?;
         Self::from_storage(shape.clone(), Storage::borrowed(data))
     }
 
@@ -56,17 +56,8 @@ impl<'a> Argument<'a> {
 
     #[inline]
     pub(crate) fn from_storage(shape: Shape, mut storage: Storage<'a>) -> Result<Self> {
-        shape.require_definite()?;
-        let (size, given) = (shape.data_type().size(), storage.get().len());
-        // A view with gaps may end before its buffer does.
-        if given != shape.bytes() && (given < shape.bytes() || shape.is_standard()) {
-            let (needed, given) = (shape.bytes() / size, given as f64 / size as f64);
-            bail!(
-                InvalidShape,
-                "the shape {shape} needs {needed} elements, and the data has {given}"
-            );
-        }
-        if storage.get().as_ptr().addr() & (size - 1) != 0 {
+        shape.require_fits(storage.get().len())?;
+        if storage.get().as_ptr().addr() & (shape.data_type().size() - 1) != 0 {
             storage = storage.copy()?;
         }
         // MIGraphX computes with `bool` as a byte, so it can make other values.
@@ -101,7 +92,7 @@ impl<'a> Argument<'a> {
     /// The elements, to be changed. Data that is borrowed or shared is copied first.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         require_standard(&self.shape)?;
-        require_type::<T>(&self.shape)?;
+        self.shape.require_type::<T>()?;
         let start = self.storage.make_mut()?.as_mut_ptr();
         // SAFETY: as in `memory`. A copy is aligned for any element.
         Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), self.shape.elements()) })
@@ -109,7 +100,7 @@ impl<'a> Argument<'a> {
 
     /// The memory as elements, which the shape's strides describe.
     pub(crate) fn memory<T: Element>(&self) -> Result<&[T]> {
-        require_type::<T>(&self.shape)?;
+        self.shape.require_type::<T>()?;
         let bytes = self.as_bytes();
         // SAFETY: `T` is the element type, so `from_storage` made sure of alignment and validity.
         Ok(unsafe {
@@ -223,16 +214,6 @@ impl Argument<'static> {
         shape.require_definite()?;
         Self::from_storage(shape.clone(), Storage::filled(shape.bytes(), |_| {})?)
     }
-}
-
-fn require_type<T: Element>(shape: &Shape) -> Result<()> {
-    ensure!(
-        shape.data_type() == T::DATA_TYPE,
-        WrongType,
-        "the elements of {shape} are not of type {}",
-        T::DATA_TYPE
-    );
-    Ok(())
 }
 
 fn require_standard(shape: &Shape) -> Result<()> {

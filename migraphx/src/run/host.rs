@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use migraphx_sys::{
-    const_migraphx_argument_t, migraphx_arguments, migraphx_program_parameters,
-    migraphx_program_parameters_t, migraphx_shape,
+    migraphx_arguments, migraphx_program_parameters, migraphx_program_parameters_t,
 };
 
-use crate::argument::{Argument, Storage, borrowing_handle, data_of, zeroed_words};
+use super::launch::{LastShape, add_to_map};
+use crate::argument::{Argument, Storage, data_of, zeroed_words};
 use crate::error::Result;
 use crate::parameter::{self, Parameter};
 use crate::program::Program;
-use crate::raw::{Owned, c_string, call, create, get};
+use crate::raw::{Owned, create, get};
 use crate::shape::Shape;
 
 /// The parameter map of one program, kept from run to run so that a run on the same memory as the
@@ -23,8 +23,7 @@ pub(crate) struct HostRun {
     slots: Vec<Slot>,
     /// MIGraphX may not be given the caller's memory.
     copies_inputs: bool,
-    /// The shape that each result had last.
-    results: Vec<Option<(Shape, Owned<migraphx_shape>)>>,
+    results: Vec<LastShape>,
 }
 
 #[derive(Default)]
@@ -90,14 +89,14 @@ impl HostRun {
         let results = Arc::new(results);
         // SAFETY: the list is live.
         let count = unsafe { get!(migraphx_arguments_size(results.as_ptr())) }?;
-        self.results.resize_with(count, || None);
+        self.results.resize_with(count, LastShape::default);
         let mut arguments = Vec::with_capacity(count);
         for (index, last) in self.results.iter_mut().enumerate() {
             // SAFETY: the list lends its item. The data stays as it is while the list lives, or
             // else is copied at once.
             let (shape, mut storage) = unsafe {
                 let result = get!(migraphx_arguments_get(results.as_ptr(), index))?;
-                let shape = shape_of(result, last)?;
+                let shape = last.read(result)?;
                 let data = data_of(result, &shape)?;
                 (shape, Storage::kept_by(results.clone(), data))
             };
@@ -108,31 +107,6 @@ impl HostRun {
             arguments.push(Argument::from_storage(shape, storage)?);
         }
         Ok(arguments)
-    }
-}
-
-/// # Safety
-///
-/// `result` is a live argument.
-#[inline]
-unsafe fn shape_of(
-    result: const_migraphx_argument_t,
-    last: &mut Option<(Shape, Owned<migraphx_shape>)>,
-) -> Result<Shape> {
-    // SAFETY: the argument lends its shape, and the other shape is owned.
-    unsafe {
-        let raw = get!(migraphx_argument_shape(result))?;
-        if let Some((shape, handle)) = last
-            && get!(migraphx_shape_equal(raw, handle.as_ptr()))?
-        {
-            return Ok(shape.clone());
-        }
-        let shape = Shape::from_raw(raw)?;
-        // Sharing MIGraphX's own copy makes the next comparison one of pointers.
-        let handle = shape.to_handle()?;
-        call!(migraphx_shape_assign_to(handle.as_ptr(), raw))?;
-        *last = Some((shape.clone(), handle));
-        Ok(shape)
     }
 }
 
@@ -185,23 +159,5 @@ impl Plan {
             layout,
             staged,
         })
-    }
-}
-
-/// Points an entry of a map, to which the caller has exclusive access, at `data`.
-pub(super) fn add_to_map(
-    map: &Owned<migraphx_program_parameters>,
-    name: &str,
-    shape: &Shape,
-    data: *mut std::ffi::c_void,
-) -> Result<()> {
-    let (name, argument) = (c_string(name)?, borrowing_handle(shape, data)?);
-    // SAFETY: the map copies the name and the argument, and does not follow the pointer.
-    unsafe {
-        call!(migraphx_program_parameters_add(
-            map.as_ptr(),
-            name.as_ptr(),
-            argument.as_ptr()
-        ))
     }
 }

@@ -1,5 +1,11 @@
 //! Passing inputs to a compiled program and taking its results.
 
+mod device;
+mod device_argument;
 mod host;
+mod launch;
 
+pub(crate) use device::DeviceRun;
+pub use device_argument::{DeviceArgument, DeviceOutput};
 pub(crate) use host::HostRun;
+pub(crate) use launch::run_on;

@@ -5,7 +5,7 @@ mod dimension;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::data_type::DataType;
+use crate::data_type::{DataType, Element};
 use crate::error::{Result, bail, ensure};
 pub use dimension::DynamicDimension;
 
@@ -274,6 +274,32 @@ impl Shape {
             InvalidShape,
             "data needs a shape with definite lengths, and {self} is not one"
         );
+        Ok(())
+    }
+
+    pub(crate) fn require_type<T: Element>(&self) -> Result<()> {
+        ensure!(
+            self.data_type() == T::DATA_TYPE,
+            WrongType,
+            "the elements of {self} are not of type {}",
+            T::DATA_TYPE
+        );
+        Ok(())
+    }
+
+    /// Checks that memory of this size can hold the tensor.
+    #[inline]
+    pub(crate) fn require_fits(&self, bytes: usize) -> Result<()> {
+        self.require_definite()?;
+        // A view with gaps may end before its buffer does.
+        if bytes != self.bytes() && (bytes < self.bytes() || self.is_standard()) {
+            let size = self.data_type().size();
+            let (needed, given) = (self.bytes() / size, bytes as f64 / size as f64);
+            bail!(
+                InvalidShape,
+                "the shape {self} needs {needed} elements, and the data has {given}"
+            );
+        }
         Ok(())
     }
 

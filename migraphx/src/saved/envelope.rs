@@ -1,0 +1,186 @@
+//! What this crate appends to MIGraphX's file, and reading a file with or without it.
+//!
+//! MIGraphX ignores whatever follows its own data, so AMD's tools load the whole as it is.
+
+use rmpv::Value;
+use twox_hash::XxHash3_128;
+
+use crate::error::{Result, bail, ensure};
+use crate::mxr::{self, Node};
+use crate::rules::InputRules;
+use crate::target::Target;
+
+const MAGIC: [u8; 8] = *b"ROCMRSMX";
+
+/// Raised when an older release could not use a file safely. Every release reads all lower ones.
+const FORMAT_VERSION: u32 = 1;
+
+/// What MIGraphX does not save.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Notes {
+    pub(super) rules: InputRules,
+    /// The GPU architecture that the kernels are for.
+    pub(super) arch: Option<String>,
+    /// The key of a cache entry.
+    pub(super) key: Option<String>,
+}
+
+/// What a file holds.
+#[derive(Debug, PartialEq)]
+pub(super) struct Contents {
+    /// Absent from a plain file.
+    pub(super) notes: Option<Notes>,
+    /// The version of MIGraphX that wrote it.
+    pub(super) version: String,
+    /// Absent if the program is not compiled.
+    pub(super) target: Option<Target>,
+    pub(super) offload_copy: bool,
+}
+
+/// The bytes that follow `program`.
+pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
+    let optional = [("arch", &notes.arch), ("key", &notes.key)];
+    let optional = optional
+        .into_iter()
+        .filter_map(|(name, text)| Some((name, Value::from(text.as_deref()?))));
+    let mut tail = Vec::new();
+    mxr::write_value(
+        &mut tail,
+        &mxr::map(
+            [("rules", notes.rules.encode())]
+                .into_iter()
+                .chain(optional),
+        ),
+    )
+    .expect("a vector takes any write");
+    tail.extend(FORMAT_VERSION.to_le_bytes());
+    let mut checksum = XxHash3_128::new();
+    checksum.write(program);
+    checksum.write(&tail);
+    tail.extend(checksum.finish_128().to_le_bytes());
+    tail.extend(MAGIC);
+    tail
+}
+
+pub(super) fn open(file: &[u8]) -> Result<Contents> {
+    let (body, is_sealed) = match file.strip_suffix(&MAGIC) {
+        Some(sealed) => (verify(sealed)?, true),
+        None => (file, false),
+    };
+    let (program, mut rest) = mxr::decode(body)?;
+    let mut notes = None;
+    if is_sealed {
+        let (saved, after) = mxr::decode(rest)?;
+        let text = |key| {
+            Node(&saved)
+                .find(key)
+                .map(|node| node.text().map(str::to_owned))
+                .transpose()
+        };
+        let rules = InputRules::decode(Node(&saved).field("rules")?)?;
+        (notes, rest) = (
+            Some(Notes {
+                rules,
+                arch: text("arch")?,
+                key: text("key")?,
+            }),
+            after,
+        );
+    }
+    ensure!(
+        rest.is_empty(),
+        InvalidFile,
+        "this is not a saved program, or its end is cut short or damaged"
+    );
+    describe(Node(&program), notes)
+}
+
+/// Checks the checksum and the version, and gives what precedes them.
+fn verify(sealed: &[u8]) -> Result<&[u8]> {
+    let intact = sealed
+        .split_last_chunk()
+        .filter(|&(covered, &sum)| XxHash3_128::oneshot(covered) == u128::from_le_bytes(sum));
+    let Some((body, &version)) = intact.and_then(|(covered, _)| covered.split_last_chunk()) else {
+        bail!(
+            InvalidFile,
+            "the checksum does not match, so the file is damaged; save the program again"
+        );
+    };
+    let version = u32::from_le_bytes(version);
+    ensure!(
+        version <= FORMAT_VERSION,
+        StaleFile,
+        "the file has format {version}, and this release of the crate reads up to {FORMAT_VERSION}; update the crate"
+    );
+    Ok(body)
+}
+
+fn describe(program: Node<'_>, notes: Option<Notes>) -> Result<Contents> {
+    let version = program.field("migraphx_version")?.text()?.to_owned();
+    let targets: Vec<_> = program.field("targets")?.items().collect();
+    let target = match targets[..] {
+        [] => None,
+        [target] => {
+            let name = target.field("name")?.text()?;
+            let known = Target::ALL.iter().find(|target| target.name() == name);
+            ensure!(
+                known.is_some(),
+                NotSupported,
+                "the program is compiled for `{name}`, which this crate does not know"
+            );
+            known.copied()
+        }
+        _ => bail!(NotSupported, "the program is compiled for several targets"),
+    };
+    ensure!(
+        program.field("contexts")?.items().count() == targets.len(),
+        InvalidFile,
+        "the targets and the contexts differ in number"
+    );
+    for (_, module) in program.field("modules")?.entries() {
+        check_module(module)?;
+    }
+    Ok(Contents {
+        notes,
+        version,
+        target,
+        offload_copy: copies_results_to_host(program)?,
+    })
+}
+
+/// Checks the shapes and the literals, which MIGraphX takes on trust.
+fn check_module(module: Node<'_>) -> Result<()> {
+    for instruction in module.field("nodes")?.items() {
+        match instruction.field("name")?.text()? {
+            "@param" => drop(instruction.field("shape")?.shape()?),
+            "@literal" => drop(instruction.field("literal")?.tensor()?),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The option is not saved, but with it a program's first result comes from a copy to the host.
+fn copies_results_to_host(program: Node<'_>) -> Result<bool> {
+    let mut backwards = program.main_instructions()?.rev();
+    let Some(mut last) = backwards.next() else {
+        bail!(InvalidFile, "the program has no instructions")
+    };
+    if last.field("name")?.text()? == "@return" {
+        let first = last
+            .field("inputs")?
+            .items()
+            .next()
+            .map(Node::text)
+            .transpose()?;
+        let makes_first = |each: &Node<'_>| each.field("output").and_then(Node::text).ok() == first;
+        last = backwards.find(makes_first).unwrap_or(last);
+    }
+    Ok(matches!(
+        last.field("name")?.text()?,
+        "hip::copy_from_gpu" | "hip::sync_stream"
+    ))
+}
+
+#[cfg(test)]
+mod tests;

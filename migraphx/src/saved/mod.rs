@@ -1,0 +1,8 @@
+//! Programs and arguments in files. docs/migraphx-files.md describes the format.
+
+mod cache;
+mod envelope;
+mod load;
+mod save;
+
+pub use cache::{Cache, CacheOutcome};

@@ -1,0 +1,126 @@
+//! Writing files, each completely or not at all.
+
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use super::envelope::{self, Notes};
+use crate::argument::Argument;
+use crate::compiled::CompiledProgram;
+use crate::error::{Error, Result, ensure};
+use crate::mxr::{self, Encoding};
+use crate::program::Program;
+use crate::raw::{c_path, call};
+
+impl Program {
+    /// Saves the program as an .mxr file, which AMD's tools read too, with a checksum and the checks
+    /// of its inputs appended. The file is replaced in one step.
+    #[doc(alias = "migraphx_save", alias = "migraphx_file_options_create")]
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        save_sealed(
+            self,
+            path.as_ref(),
+            &Notes {
+                rules: self.metadata.rules.clone(),
+                ..Notes::default()
+            },
+        )
+    }
+
+    /// Saves the program as MIGraphX's JSON, for reading. It loads again, but has no checksum and
+    /// loses the checks of indices and divisors in its inputs.
+    #[doc(alias = "migraphx_file_options_set_file_format")]
+    pub fn save_json(&self, path: impl AsRef<Path>) -> Result<()> {
+        // MIGraphX does not notice if its last write fails, so one of ours follows.
+        replace(path.as_ref(), |file| {
+            mxr::save(&self.handle, file, Encoding::Json).map(|()| b"\n".to_vec())
+        })
+    }
+}
+
+impl CompiledProgram {
+    /// Saves the program with its kernels, as [`Program::save`] does. It loads on the same version
+    /// of MIGraphX and the same GPU architecture.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_entry(path.as_ref(), None)
+    }
+
+    pub(super) fn save_entry(&self, path: &Path, key: Option<String>) -> Result<()> {
+        let arch = self.device().map(|device| device.arch()).transpose()?;
+        save_sealed(
+            &self.program,
+            path,
+            &Notes {
+                rules: self.program.metadata.rules.clone(),
+                arch,
+                key,
+            },
+        )
+    }
+}
+
+impl Argument<'_> {
+    /// Saves the tensor in MIGraphX's format. Needs ROCm 7.1.
+    #[doc(alias = "migraphx_argument_save")]
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let handle = self.to_handle(self.shape())?;
+        replace(path.as_ref(), |file| {
+            let name = c_path(file)?;
+            // SAFETY: the argument is live and in host memory, and the name ends in NUL.
+            unsafe { call!(migraphx_argument_save(handle.as_ptr(), name.as_ptr())) }?;
+            read_back(file).map(|_| Vec::new())
+        })
+    }
+}
+
+fn save_sealed(program: &Program, path: &Path, notes: &Notes) -> Result<()> {
+    replace(path, |file| {
+        mxr::save(&program.handle, file, Encoding::MessagePack)?;
+        Ok(envelope::seal(&read_back(file)?, notes))
+    })
+}
+
+/// MIGraphX reports success on a full disk.
+fn read_back(file: &Path) -> Result<Vec<u8>> {
+    let bytes = mxr::read(file)?;
+    ensure!(
+        mxr::decode(&bytes).is_ok(),
+        Io,
+        "MIGraphX wrote only part of {}; is the disk full?",
+        file.display()
+    );
+    Ok(bytes)
+}
+
+/// A temporary file that can be renamed within `folder`, with the permissions of any new file.
+pub(super) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix(".migraphx-")
+        .make_in(folder, |path| std::fs::File::create_new(path))
+}
+
+/// Has `write` fill a new file, appends the bytes that it returns, and renames that file to `path`.
+fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<Vec<u8>>) -> Result<()> {
+    let failed = |error| Error::io("write", path, error);
+    // Renaming would replace a link itself, and a device as readily as a file.
+    let real = path
+        .canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .map_err(failed)?;
+    ensure!(
+        real.is_file() || !real.exists(),
+        Io,
+        "cannot write {}: it is not a regular file",
+        path.display()
+    );
+    let mut draft = draft_in(real.parent().unwrap_or(&real)).map_err(failed)?;
+    let tail = write(draft.path())?;
+    draft.seek(SeekFrom::End(0)).map_err(failed)?;
+    draft.write_all(&tail).map_err(failed)?;
+    draft.as_file().sync_all().map_err(failed)?;
+    draft
+        .persist(&real)
+        .map(drop)
+        .map_err(|error| failed(error.error))
+}
