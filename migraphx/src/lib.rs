@@ -41,6 +41,7 @@ mod run;
 mod saved;
 mod shape;
 mod shape_handle;
+mod slice_bounds;
 mod target;
 mod tf;
 
@@ -57,7 +58,7 @@ pub use data_type::{DataType, Element};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use inputs::{Inputs, InputsIter};
 pub use mxr::version;
-pub use onnx::OnnxOptions;
+pub use onnx::{OnnxOptions, OnnxSignature};
 pub use operation::{Attribute, Operation};
 pub use parameter::Parameter;
 pub use program::Program;

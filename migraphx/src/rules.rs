@@ -11,6 +11,7 @@ use crate::argument::Argument;
 use crate::data_type::DataType;
 use crate::error::{Result, bail, ensure};
 use crate::mxr::Node;
+use crate::slice_bounds::SliceBounds;
 
 /// A demand on the values of one tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,10 @@ pub(crate) enum Demand {
     Excludes(i64),
     /// No element is -1 while the input named holds its type's minimum: that quotient overflows.
     DividesSafely(String),
+    /// The elements are the lengths of a tensor that has at most this many elements.
+    Lengths(i64),
+    /// The slice that this input helps to describe does not end before it starts.
+    Slices(Box<SliceBounds>),
 }
 
 impl Demand {
@@ -36,6 +41,16 @@ impl Demand {
                             .then(|| (position, value, format!("must lie in {range:?}")))
                     })
             }
+            Self::Lengths(most) => {
+                let mut count = 1_i64;
+                let need = || format!("must not be negative, nor make more than {most} elements");
+                values.find_map(|(position, length)| {
+                    count = count.saturating_mul(length.max(1));
+                    (length < 0 || count > *most).then(|| (position, length, need()))
+                })
+            }
+            // It concerns several inputs, so `InputRules` checks it.
+            Self::Slices(_) => None,
             Self::Excludes(excluded) => values
                 .find(|(_, value)| value == excluded)
                 .map(|(position, value)| (position, value, format!("must not be {value}"))),
@@ -103,6 +118,12 @@ pub(crate) struct Rule {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct InputRules(Vec<Rule>);
 
+impl FromIterator<Rule> for InputRules {
+    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+        Self(rules.into_iter().collect())
+    }
+}
+
 impl InputRules {
     pub(crate) fn add(&mut self, rule: Rule) {
         if !self.0.contains(&rule) {
@@ -126,6 +147,11 @@ impl InputRules {
             if matches!(demand, Demand::DividesSafely(dividend) if !find(dividend).is_some_and(holds_minimum))
             {
                 continue;
+            }
+            if let Demand::Slices(bounds) = demand
+                && let Err(fault) = bounds.check(|name| Some(find(name)?.integers().collect()))
+            {
+                bail!(InvalidInput, "input `{input}`, as {role}: {fault}");
             }
             if let Some(Err(fault)) = find(input).map(|tensor| demand.check(tensor, role)) {
                 bail!(InvalidInput, "input `{input}`: {fault}");
@@ -154,6 +180,8 @@ impl InputRules {
                 Demand::Within(ranges) => ("within", ranges.iter().map(pair).collect()),
                 Demand::Excludes(value) => ("excludes", Value::from(*value)),
                 Demand::DividesSafely(dividend) => ("divides", dividend.as_str().into()),
+                Demand::Lengths(most) => ("lengths", Value::from(*most)),
+                Demand::Slices(bounds) => ("slices", bounds.encode()),
             };
             let fields = [
                 ("input", rule.input.as_str().into()),
@@ -181,6 +209,10 @@ impl InputRules {
                 Demand::Within(ranges.items().map(range).collect::<Result<_>>()?)
             } else if let Some(value) = rule.find("excludes") {
                 Demand::Excludes(value.signed()?)
+            } else if let Some(most) = rule.find("lengths") {
+                Demand::Lengths(most.signed()?)
+            } else if let Some(bounds) = rule.find("slices") {
+                Demand::Slices(Box::new(SliceBounds::decode(bounds)?))
             } else {
                 Demand::DividesSafely(rule.field("divides")?.text()?.to_owned())
             };

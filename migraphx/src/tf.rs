@@ -8,6 +8,7 @@ use migraphx_sys::migraphx_tf_options;
 
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::mxr;
+use crate::onnx::check::{self, Source};
 use crate::parameter;
 use crate::program::{Metadata, Program};
 use crate::raw::{Owned, c_path, c_string, call, create, registry};
@@ -111,12 +112,7 @@ impl Program {
     /// Reads a frozen TensorFlow graph from memory.
     #[doc(alias = "migraphx_parse_tf_buffer")]
     pub fn parse_tf_buffer(graph: &[u8], options: &TfOptions) -> Result<Self> {
-        ensure!(!graph.is_empty(), InvalidModel, "the graph is empty");
-        ensure!(
-            i32::try_from(graph.len()).is_ok(),
-            InvalidModel,
-            "a graph is smaller than 2 GiB"
-        );
+        check::tensorflow(Source::from_bytes(graph))?;
         let handle = options.to_handle()?;
         let _tables = registry::read();
         // SAFETY: the options are live, and the graph is only read.

@@ -3,6 +3,7 @@
 mod bindings;
 mod headers;
 mod layout;
+mod onnx_conformance;
 mod workspace;
 
 use std::{env, process::ExitCode};
@@ -12,6 +13,8 @@ use anyhow::{Result, bail};
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   bindings [--check]     regenerate the committed bindings, or fail if they are not current
+  onnx-conformance DIR [--target ref|gpu] [--expect FILE]
+                         run ONNX test cases; fail on a crash, or if a pass in FILE is lost
   layout                 compare the bindings' sizes and offsets with the C++ compiler's";
 
 fn run(arguments: &[&str]) -> Result<()> {
@@ -19,6 +22,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["bindings"] => bindings::run(false),
         ["bindings", "--check"] => bindings::run(true),
         ["layout"] => layout::run(),
+        ["onnx-conformance", folder, options @ ..] => onnx_conformance::run(folder, options),
         _ => bail!("{USAGE}"),
     }
 }

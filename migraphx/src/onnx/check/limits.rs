@@ -1,0 +1,39 @@
+//! The sizes past which a model is refused. `docs/onnx.md` states them.
+
+use super::fault::{Result, ensure, fault};
+
+/// Protobuf's own limit on a message. Larger models keep their weights in external files.
+pub(super) const MAX_FILE_BYTES: u64 = i32::MAX as u64;
+/// Graphs within graphs. Protobuf's C++ reader gives up a little deeper.
+pub(super) const MAX_NESTING: usize = 24;
+/// Operators that each feed the next. MIGraphX follows such a chain by recursion.
+pub(super) const MAX_CHAIN: usize = 10_000;
+/// Dimensions of one tensor.
+pub(super) const MAX_RANK: usize = 32;
+/// Elements of one tensor.
+pub(crate) const MAX_ELEMENTS: i64 = 1 << 40;
+/// Elements of a tensor that MIGraphX fills in while it parses, such as that of a `Range`.
+pub(super) const MAX_GENERATED: i64 = 1 << 31;
+/// A stride, padding, count or the like, which MIGraphX often keeps in an `int`.
+pub(super) const MAX_COUNT: i64 = i32::MAX as i64;
+
+/// The number of elements of a tensor, unless its dimensions are negative or past the limits.
+pub(super) fn elements(lens: &[i64]) -> Result<i64> {
+    let rank = lens.len();
+    ensure!(
+        rank <= MAX_RANK,
+        "{rank} dimensions are more than the limit of {MAX_RANK}"
+    );
+    ensure!(
+        lens.iter().all(|&len| len >= 0),
+        "the dimensions {lens:?} include a negative one"
+    );
+    // An empty tensor's other dimensions still make its strides.
+    lens.iter()
+        .try_fold(1i64, |count, &len| count.checked_mul(len.max(1)))
+        .filter(|&count| count <= MAX_ELEMENTS)
+        .map(|count| if lens.contains(&0) { 0 } else { count })
+        .ok_or_else(|| {
+            fault!("the dimensions {lens:?} are past the limit of {MAX_ELEMENTS} elements")
+        })
+}

@@ -1,0 +1,126 @@
+//! A file or buffer as a protobuf input that seeks over whatever is skipped.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+use prost::bytes::Buf;
+
+use super::fault::{Result, ensure, fault};
+
+const WINDOW_BYTES: u64 = 8192;
+
+trait Medium: Read + Seek {}
+impl<T: Read + Seek> Medium for T {}
+
+/// Holds one small window of its input at a time, so weights are never copied.
+pub(crate) struct Source<'a> {
+    medium: Box<dyn Medium + 'a>,
+    len: u64,
+    /// The part of the input that is still to be read.
+    unread: Range<u64>,
+    window: Vec<u8>,
+    window_start: u64,
+    /// `Buf` cannot fail, so a failed read gives zeros and is reported afterwards.
+    failure: Option<io::Error>,
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn from_bytes(bytes: &'a [u8]) -> Self {
+        Self::new(Box::new(Cursor::new(bytes)), bytes.len() as u64)
+    }
+
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Ok(Self::new(Box::new(File::open(path)?), metadata.len()))
+    }
+
+    fn new(medium: Box<dyn Medium + 'a>, len: u64) -> Self {
+        Self {
+            medium,
+            len,
+            unread: 0..0,
+            window: Vec::new(),
+            window_start: 0,
+            failure: None,
+        }
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.unread.start
+    }
+
+    /// Runs `read` on the bytes in `span`.
+    pub(super) fn read<T>(
+        &mut self,
+        span: Range<u64>,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.unread = span;
+        self.move_window();
+        let result = read(self);
+        match self.failure.take() {
+            Some(error) => Err(fault!("reading failed: {error}")),
+            None => result,
+        }
+    }
+
+    /// A copy of the bytes in `span`.
+    pub(super) fn copy(&mut self, span: Range<u64>) -> Result<Vec<u8>> {
+        self.read(span, |source| {
+            Ok(source.copy_to_bytes(source.remaining()).into())
+        })
+    }
+
+    /// Refuses the stand-in that Git leaves where Git LFS has not fetched the real file.
+    pub(super) fn refuse_lfs_pointer(&mut self) -> Result<()> {
+        const START: &[u8] = b"version https://git-lfs.";
+        ensure!(
+            self.copy(0..self.len.min(START.len() as u64))? != START,
+            "it is a Git LFS pointer, not the file itself; fetch the file with `git lfs pull`"
+        );
+        Ok(())
+    }
+
+    fn move_window(&mut self) {
+        let start = self.unread.start;
+        if (self.window_start..self.window_start + self.window.len() as u64).contains(&start) {
+            return;
+        }
+        self.window_start = start;
+        self.window
+            .resize(WINDOW_BYTES.min(self.len - start) as usize, 0);
+        let filled = self
+            .medium
+            .seek(SeekFrom::Start(start))
+            .and_then(|_| self.medium.read_exact(&mut self.window));
+        if let Err(error) = filled {
+            self.window.fill(0);
+            self.failure.get_or_insert(error);
+        }
+    }
+}
+
+impl Buf for Source<'_> {
+    fn remaining(&self) -> usize {
+        (self.unread.end - self.unread.start) as usize
+    }
+
+    fn chunk(&self) -> &[u8] {
+        let ahead = &self.window[(self.unread.start - self.window_start) as usize..];
+        &ahead[..ahead.len().min(self.remaining())]
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.unread.start += count.min(self.remaining()) as u64;
+        self.move_window();
+    }
+}
