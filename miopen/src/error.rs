@@ -4,6 +4,8 @@ use std::fmt;
 
 use miopen_sys::{LoadError, miopenStatus_t};
 
+use crate::report::NumericsReport;
+
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -35,6 +37,8 @@ pub enum ErrorKind {
     Capture,
     /// MIOpen has no kernel for this case, or none that is right.
     NotSupported,
+    /// A numerics check found a NaN or an infinity; see [`Error::numerics_report`].
+    Numerics,
     /// Any other status; see [`Error::code`].
     Other,
 }
@@ -55,6 +59,7 @@ enum Cause {
     Refused,
     Call(&'static str, miopenStatus_t),
     Hip(hip::Error),
+    Numerics(NumericsReport),
 }
 
 impl Error {
@@ -85,6 +90,23 @@ impl Error {
             Cause::Hip(error) => Some(error),
             _ => None,
         }
+    }
+
+    /// What the numerics check found, if this error came from one.
+    pub fn numerics_report(&self) -> Option<&NumericsReport> {
+        match &self.0.cause {
+            Cause::Numerics(report) => Some(report),
+            _ => None,
+        }
+    }
+
+    #[cold]
+    pub(crate) fn abnormal(report: NumericsReport) -> Self {
+        Self::caused(
+            ErrorKind::Numerics,
+            report.to_string(),
+            Cause::Numerics(report),
+        )
     }
 
     #[cold]

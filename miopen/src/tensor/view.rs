@@ -1,6 +1,6 @@
 //! Borrowed tensors.
 
-use hip::{DeviceSlice, DeviceSliceMut};
+use hip::{Buffer, DeviceSlice, DeviceSliceMut, Memory};
 
 use super::descriptor::TensorDescriptor;
 use crate::element::Element;
@@ -109,6 +109,21 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
     /// The same contiguous elements under other dimensions.
     pub fn reshape(self, dims: &[usize]) -> Result<Self> {
         Self::new(self.descriptor.reshape(dims)?, self.data)
+    }
+}
+
+/// A slice is a tensor of one dimension.
+impl<'a, T: Element> From<DeviceSlice<'a, T>> for TensorView<'a, T> {
+    fn from(data: DeviceSlice<'a, T>) -> Self {
+        let descriptor = TensorDescriptor::new(T::DATA_TYPE, &[data.len()])
+            .expect("a slice's size fits in usize");
+        Self { descriptor, data }
+    }
+}
+
+impl<'a, T: Element, M: Memory> From<&'a Buffer<T, M>> for TensorView<'a, T> {
+    fn from(buffer: &'a Buffer<T, M>) -> Self {
+        buffer.as_slice().into()
     }
 }
 

@@ -1,0 +1,171 @@
+//! The compiled kernels of one device and element type, and the memory that they work in.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use hip::{
+    Attribute, Device, DeviceBuffer, DeviceSlice, DeviceSliceMut, In, Kernel, LaunchConfig, Module,
+    Out, PinnedBuffer, Stream,
+};
+use once_cell::sync::OnceCell;
+
+use super::source::{BLOCK, SOURCE, options_for};
+use super::totals::Totals;
+use super::walk::{Plan, Walk};
+use crate::element::{DataType, Element};
+use crate::error::{Error, ErrorKind, Result};
+use crate::tensor::TensorView;
+
+/// Enqueues the scan of `tensor`.
+pub(super) fn scan<T: Element>(stream: &Stream, tensor: TensorView<'_, T>) -> Result<Scan> {
+    let scanner = Scanner::get(stream.device(), T::DATA_TYPE)?;
+    let (descriptor, data) = (tensor.descriptor(), tensor.data());
+    let plan = Plan::new(descriptor, data.as_raw().addr());
+    let bytes = data.slice(..descriptor.extent())?.as_bytes();
+
+    let spare = lock(&scanner.spare).pop();
+    let mut scratch = spare.map_or_else(|| scanner.new_scratch(stream), Ok)?;
+    // SAFETY: the scanner is for `T`, and a view's slice holds all that its descriptor reaches.
+    let launched = unsafe { scanner.launch(stream, bytes, &plan, &mut scratch) };
+    let scan = Scan {
+        scanner,
+        scratch: Some(scratch),
+    };
+    launched.map(|()| scan)
+}
+
+/// An enqueued scan. Dropping it frees its scratch memory for the next.
+pub(super) struct Scan {
+    scanner: &'static Scanner,
+    scratch: Option<Scratch>,
+}
+
+impl Scan {
+    /// Waits for the stream, unless it is known to be past the scan.
+    pub(super) fn totals(&self) -> Result<Totals> {
+        let scratch = self.scratch.as_ref().expect("only `drop` takes it");
+        Ok(scratch.result.read()?[0])
+    }
+}
+
+impl Drop for Scan {
+    fn drop(&mut self) {
+        lock(&self.scanner.spare).extend(self.scratch.take());
+    }
+}
+
+struct Scratch {
+    blocks: DeviceBuffer<Totals>,
+    /// The kernel writes straight to the host, which saves a copy.
+    result: PinnedBuffer<Totals>,
+}
+
+struct Scanner {
+    packed: Kernel<(In<u8>, u64, u64, u64, Out<Totals>)>,
+    strided: Kernel<(In<u8>, Walk, Out<Totals>)>,
+    merge: Kernel<(In<Totals>, u32, Out<Totals>)>,
+    /// As many blocks as run at once: more would only add to the merging.
+    packed_blocks: usize,
+    strided_blocks: usize,
+    spare: Mutex<Vec<Scratch>>,
+}
+
+impl Scanner {
+    /// Compiles on first use, without holding up other devices and types.
+    fn get(device: Device, data_type: DataType) -> Result<&'static Self> {
+        type Cells = HashMap<(Device, DataType), &'static OnceCell<Scanner>>;
+        static CELLS: LazyLock<Mutex<Cells>> = LazyLock::new(Mutex::default);
+        let cell = *lock(&CELLS)
+            .entry((device, data_type))
+            .or_insert_with(|| Box::leak(Box::default()));
+        cell.get_or_try_init(|| Self::compile(device, data_type))
+    }
+
+    fn compile(device: Device, data_type: DataType) -> Result<Self> {
+        let element = match data_type {
+            DataType::F16 => "F16",
+            DataType::BF16 => "BF16",
+            DataType::F32 => "F32",
+            DataType::F64 => "F64",
+            DataType::I8 | DataType::I32 | DataType::I64 => {
+                let message = format!(
+                    "a numerics check takes f16, bf16, f32 or f64; {data_type} has no NaN or infinity"
+                );
+                return Err(Error::new(ErrorKind::TypeMismatch, message));
+            }
+        };
+        let module = Module::compile_with(device, SOURCE, &options_for(element))
+            .map_err(|error| Error::from(error).context("building the numerics kernel"))?;
+        let (packed, strided) = (
+            module.kernel("scan_packed")?,
+            module.kernel("scan_strided")?,
+        );
+        let processors = device.attribute(Attribute::MultiprocessorCount)? as usize;
+        let resident = |each: u32| (processors * each as usize).max(1);
+        Ok(Self {
+            packed_blocks: resident(packed.occupancy().max_active_blocks(BLOCK as u32)?),
+            strided_blocks: resident(strided.occupancy().max_active_blocks(BLOCK as u32)?),
+            packed,
+            strided,
+            merge: module.kernel("merge_blocks")?,
+            spare: Mutex::default(),
+        })
+    }
+
+    fn new_scratch(&self, stream: &Stream) -> Result<Scratch> {
+        Ok(Scratch {
+            blocks: stream.zeros(self.packed_blocks.max(self.strided_blocks))?,
+            result: PinnedBuffer::zeros(stream.device(), 1)?,
+        })
+    }
+
+    /// # Safety
+    /// `data` holds aligned elements of this scanner's type, and `plan` was made for them.
+    unsafe fn launch(
+        &self,
+        stream: &Stream,
+        data: DeviceSlice<'_, u8>,
+        plan: &Plan,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch {
+            blocks: partial,
+            result,
+        } = scratch;
+        let resident = match plan {
+            Plan::Packed { .. } => self.packed_blocks,
+            Plan::Strided(_) => self.strided_blocks,
+        };
+        let blocks = plan.useful_blocks().min(resident as u64) as u32;
+        let grid = |blocks: u32| LaunchConfig::new(blocks, BLOCK as u32);
+        let out: DeviceSliceMut<'_, _> = if blocks == 1 {
+            (&mut *result).into()
+        } else {
+            (&mut *partial).into()
+        };
+        // SAFETY: the types are those of kernel.hip. A scan reads only the elements of the plan, and
+        // writes one `Totals` for each block, for which `out` has room. The merge reads just those.
+        unsafe {
+            match *plan {
+                Plan::Packed {
+                    count,
+                    head,
+                    vectors,
+                } => self
+                    .packed
+                    .launch(stream, grid(blocks), (data, count, head, vectors, out)),
+                Plan::Strided(walk) => self.strided.launch(stream, grid(blocks), (data, walk, out)),
+            }?;
+            if blocks > 1 {
+                self.merge
+                    .launch(stream, grid(1), (&*partial, blocks, result))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Nothing that is done under these locks can leave their data half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
