@@ -1,6 +1,10 @@
 //! Ties each case to its upstream file, and runs it.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    panic,
+    sync::{Mutex, PoisonError},
+    thread,
+};
 
 use testkit::Trial;
 
@@ -67,7 +71,10 @@ impl Port {
             for device in devices() {
                 device.synchronize()?;
             }
-            (self.run)()
+            // A new thread starts with no last error and no stream of its own.
+            thread::spawn(self.run)
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload))
         })
     }
 }
