@@ -53,6 +53,9 @@ export! {
         fn hipGraphGetNodes(graph: hipGraph_t, nodes: *mut hipGraphNode_t, count: *mut usize) {
             on_current_device(|| cu!(cuGraphGetNodes(graph.cast(), nodes.cast(), count)))
         }
+        fn hipGraphGetEdges(graph: hipGraph_t, from: *mut hipGraphNode_t, to: *mut hipGraphNode_t, count: *mut usize) {
+            on_current_device(|| cu!(cuGraphGetEdges_v2(graph.cast(), from.cast(), to.cast(), null_mut(), count)))
+        }
         fn hipGraphInstantiateWithFlags(executable: *mut hipGraphExec_t, graph: hipGraph_t, flags: c_ulonglong) {
             on_current_device(|| cu!(cuGraphInstantiateWithFlags(executable.cast(), graph.cast(), flags)))
         }

@@ -79,6 +79,12 @@ export! {
             })
         }
 
+        fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: hipFunction_t, block_size: c_int, shared_bytes: usize) {
+            on_current_device(|| cu!(cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function.cast(), block_size, shared_bytes)))
+        }
+        fn hipModuleOccupancyMaxPotentialBlockSize(grid: *mut c_int, block: *mut c_int, function: hipFunction_t, shared_bytes: usize, limit: c_int) {
+            on_current_device(|| cu!(cuOccupancyMaxPotentialBlockSize(grid, block, function.cast(), None, shared_bytes, limit)))
+        }
         fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: *mut c_int, function: hipFunction_t, block_size: c_int, shared_bytes: usize, flags: c_uint) {
             on_current_device(|| cu!(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function.cast(), block_size, shared_bytes, flags)))
         }

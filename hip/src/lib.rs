@@ -41,6 +41,10 @@
 //!
 //! - `half`: `f16` and `bf16` of the re-exported `half` crate as element types.
 //! - `link`: link HIP at build time instead of loading it at run time.
+//! - `nvidia`: also run on NVIDIA GPUs, through [`rocm-hip-nvidia`](https://docs.rs/rocm-hip-nvidia).
+
+#[cfg(feature = "nvidia")]
+use hip_nvidia as _;
 
 mod code;
 mod device;

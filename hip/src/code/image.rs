@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use elf::ElfBytes;
-use elf::abi::{EM_AMDGPU, SHT_NOBITS, SHT_NOTE};
+use elf::abi::{EM_AMDGPU, EM_CUDA, SHT_NOBITS, SHT_NOTE, STT_FUNC};
 use elf::endian::LittleEndian;
 use elf::note::Note;
 use rmpv::Value;
@@ -140,6 +140,7 @@ fn code_object(bytes: &[u8]) -> Result<Image> {
     }
     match elf.ehdr.e_machine {
         EM_AMDGPU => amdgpu(&elf),
+        EM_CUDA => cubin(&elf).ok_or_else(|| damaged("a kernel's attributes are incomplete")),
         other => Err(invalid(format_args!(
             "it is for ELF machine {other}, which is not a GPU"
         ))),
@@ -190,4 +191,57 @@ fn add_kernels(image: &mut Image, metadata: &Value) -> Option<()> {
             .insert(kernel[".name"].as_str()?.to_owned(), parameters);
     }
     Some(())
+}
+
+/// A cubin lists each kernel's attributes in the section `.nv.info.<kernel>`.
+fn cubin(elf: &Elf<'_>) -> Option<Image> {
+    const STO_CUDA_ENTRY: u8 = 0x10;
+    let (symbols, names) = elf.symbol_table().ok()??;
+    let mut image = Image::default();
+    for symbol in symbols
+        .iter()
+        .filter(|symbol| symbol.st_symtype() == STT_FUNC && symbol.st_other & STO_CUDA_ENTRY != 0)
+    {
+        let name = names.get(symbol.st_name as usize).ok()?;
+        let section = elf
+            .section_header_by_name(&format!(".nv.info.{name}"))
+            .ok()??;
+        image.kernels.insert(
+            name.to_owned(),
+            cubin_parameters(elf.section_data(&section).ok()?.0)?,
+        );
+    }
+    Some(image)
+}
+
+fn cubin_parameters(mut attributes: &[u8]) -> Option<Vec<Parameter>> {
+    const HAS_PAYLOAD: u8 = 4;
+    const PARAMETER: u8 = 0x17;
+    const LARGE_PARAMETER: u8 = 0x45;
+    let mut sizes = Vec::new();
+    while let Some(&[format, attribute, low, high]) = attributes.split_off(..4) {
+        let length = if format == HAS_PAYLOAD {
+            u16::from_le_bytes([low, high])
+        } else {
+            0
+        };
+        let payload = attributes.split_off(..usize::from(length))?;
+        let field = |at: usize| Some(u16::from_le_bytes(*payload.get(at..)?.first_chunk()?));
+        match attribute {
+            PARAMETER => sizes.push((field(4)?, field(10)? >> 2)),
+            LARGE_PARAMETER => sizes.push((field(4)?, field(8)?)),
+            _ => {}
+        }
+    }
+    // By their ordinals. The format does not say which are pointers.
+    sizes.sort_unstable();
+    Some(
+        sizes
+            .into_iter()
+            .map(|(_, size)| Parameter {
+                size: size.into(),
+                by_value: false,
+            })
+            .collect(),
+    )
 }

@@ -1,0 +1,88 @@
+//! Counts instructions with callgrind. Unlike times, the counts mean something on any machine.
+
+use std::{env, fs, process::Command};
+
+use crate::{harness::Result, inference::OneAdd, launches::Lane, raw::HipRuntime, rig::Rig};
+
+/// These name the job and its length in the process that runs under callgrind.
+const JOB: &str = "ROCM_BENCH_COUNT";
+const REPEATS: &str = "ROCM_BENCH_REPEATS";
+
+/// callgrind counts from this function's entry to its return.
+#[unsafe(no_mangle)]
+#[inline(never)]
+fn counted_section(job: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    job()
+}
+
+fn count_here(mut job: impl FnMut() -> Result<()>) -> Result<()> {
+    let repeats: usize = env::var(REPEATS)?.parse()?;
+    counted_section(&mut || (0..repeats).try_for_each(|_| job()))
+}
+
+/// Instructions for each repeat of `job`, without those inside the function `leaving_out`.
+fn count(job: &str, leaving_out: Option<&str>) -> Result<f64> {
+    // The difference of two runs leaves out what only the first call does.
+    Ok((total(job, 300, leaving_out)? - total(job, 100, leaving_out)?) / 200.0)
+}
+
+fn total(job: &str, repeats: usize, leaving_out: Option<&str>) -> Result<f64> {
+    let profile = tempfile::NamedTempFile::new()?;
+    let toggles = ["counted_section"]
+        .into_iter()
+        .chain(leaving_out)
+        .map(|name| format!("--toggle-collect={name}"));
+    let mut callgrind = Command::new("valgrind");
+    callgrind
+        .args(["--quiet", "--tool=callgrind"])
+        .args(toggles);
+    callgrind.arg(format!("--callgrind-out-file={}", profile.path().display()));
+    let status = callgrind
+        .arg(env::current_exe()?)
+        .arg("--instructions")
+        .env(JOB, job)
+        .env(REPEATS, repeats.to_string())
+        .status();
+    if !status
+        .map_err(|error| format!("cannot run valgrind: {error}"))?
+        .success()
+    {
+        Err(format!("{job} failed under callgrind"))?;
+    }
+    let profile = fs::read_to_string(profile)?;
+    let total = profile
+        .lines()
+        .find_map(|line| line.strip_prefix("totals:"))
+        .ok_or("callgrind wrote no total")?;
+    Ok(total.trim().parse()?)
+}
+
+pub(crate) fn report() -> Result<()> {
+    match env::var(JOB).as_deref() {
+        Ok(job @ ("raw launch" | "our launch")) => {
+            let rig = Rig::new()?;
+            let mut lane = Lane::new(&rig)?;
+            match job {
+                "raw launch" => count_here(|| lane.launch_raw::<HipRuntime>()),
+                _ => count_here(|| Ok(lane.launch()?)),
+            }
+        }
+        Ok("raw eval") => OneAdd::new().and_then(|mut add| count_here(|| add.raw())),
+        Ok("our eval") => OneAdd::new().and_then(|mut add| count_here(|| add.ours())),
+        _ => {
+            println!("| job | raw | ours | |\n|---|---|---|---|");
+            let hip = Some("hipModuleLaunchKernel");
+            let (raw, ours) = (count("raw launch", hip)?, count("our launch", hip)?);
+            println!(
+                "| launch with three buffers, outside HIP | {raw:.0} | {ours:.0} | {:+.0} |",
+                ours - raw
+            );
+            let (raw, ours) = (count("raw eval", None)?, count("our eval", None)?);
+            println!(
+                "| MIGraphX eval of one add on ref | {raw:.0} | {ours:.0} | {:.3} times |",
+                ours / raw
+            );
+            Ok(())
+        }
+    }
+}
