@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `amd` | AMD |
 //! | `nvidia` | NVIDIA |
-//! | unset | AMD if ROCm is installed, and NVIDIA if not |
+//! | unset | AMD if `ROCM_PATH` is set, or ROCm and AMD's driver are both there; else NVIDIA if its driver is |
 //!
 //! It covers the functions that the safe `hip` crate calls. Any other gives an error which says
 //! that it is not supported on this platform. It needs a driver for CUDA 12.8 or newer and, to

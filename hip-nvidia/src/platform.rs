@@ -7,7 +7,7 @@ use std::{
 };
 
 use hip_sys::Resolver;
-use rocm_loader::{Error, ErrorKind};
+use rocm_loader::{DriverProblem, Error, ErrorKind, Origin};
 
 use crate::{context, cuda, device, graph, memory, module, rtc, status, stream};
 
@@ -15,11 +15,29 @@ pub(crate) fn choose() -> Option<Resolver> {
     match setting().to_ascii_lowercase().as_str() {
         "amd" => None,
         "nvidia" => Some(resolve),
-        // Any complaint but "not found" is about an installation that the user means to use.
-        "" if rocm_loader::installation().err()?.kind() != ErrorKind::NotFound => None,
-        "" if cuda::driver().is_ok() => Some(resolve),
-        "" => Some(neither_is_installed),
+        "" => choose_by_machine(),
         _ => Some(unknown_platform),
+    }
+}
+
+/// MPI and other packages bring HIP onto machines with no AMD card, so finding it is not enough.
+fn choose_by_machine() -> Option<Resolver> {
+    let rocm = rocm_loader::installation();
+    let means_amd = match &rocm {
+        Ok(found) => {
+            let named = matches!(
+                found.origin(),
+                Origin::AlreadyLoaded | Origin::Variable("ROCM_PATH" | "HIP_PATH")
+            );
+            named || rocm_loader::check_driver() != Err(DriverProblem::Missing)
+        }
+        Err(error) => error.kind() == ErrorKind::BadSetting,
+    };
+    match (means_amd, rocm) {
+        (true, _) => None,
+        _ if cuda::driver().is_ok() => Some(resolve),
+        (_, Ok(_)) => None,
+        (_, Err(_)) => Some(neither_is_usable),
     }
 }
 
@@ -56,7 +74,7 @@ fn resolve(name: &CStr) -> Result<NonNull<c_void>, Error> {
     })
 }
 
-fn neither_is_installed(_: &CStr) -> Result<NonNull<c_void>, Error> {
+fn neither_is_usable(_: &CStr) -> Result<NonNull<c_void>, Error> {
     let causes = [rocm_loader::installation().err(), cuda::driver().err()];
     let causes: Vec<_> = causes.iter().flatten().map(Error::to_string).collect();
     Err(Error::new(ErrorKind::NotFound, causes.join("\n")))

@@ -7,9 +7,9 @@ use testkit::{isolated, skip};
 testkit::suite![
     without_a_driver_the_error_says_so,
     an_unknown_platform_is_an_error,
-    amd_is_the_default_where_rocm_is_installed,
+    amd_is_the_default,
     amd_can_be_asked_for,
-    nvidia_can_be_asked_for,
+    nvidia_is_the_default_without_an_amd_card,
 ];
 
 fn device_count() -> Result<i32, LoadError> {
@@ -28,8 +28,8 @@ fn has_nvidia_driver() -> bool {
 }
 
 fn assert_runs_on_amd(setting: &str) {
-    if has_nvidia_driver() && rocm_loader::installation().is_err() {
-        skip("needs ROCm");
+    if has_nvidia_driver() && rocm_loader::check_driver().is_err() {
+        skip("this machine has an NVIDIA GPU and no AMD one");
     }
     isolated(&[("HIP_PLATFORM", setting)], || {
         assert!(device_count().unwrap() > 0);
@@ -65,7 +65,7 @@ fn an_unknown_platform_is_an_error() {
     });
 }
 
-fn amd_is_the_default_where_rocm_is_installed() {
+fn amd_is_the_default() {
     assert_runs_on_amd("");
 }
 
@@ -73,11 +73,11 @@ fn amd_can_be_asked_for() {
     assert_runs_on_amd("AMD");
 }
 
-fn nvidia_can_be_asked_for() {
-    if !has_nvidia_driver() {
-        skip("needs an NVIDIA GPU");
+fn nvidia_is_the_default_without_an_amd_card() {
+    if !has_nvidia_driver() || rocm_loader::check_driver().is_ok() {
+        skip("needs a machine with an NVIDIA GPU and no AMD one");
     }
-    isolated(&[("HIP_PLATFORM", "nvidia")], || {
+    isolated(&[("HIP_PLATFORM", "")], || {
         assert!(device_count().unwrap() > 0);
         assert_eq!(
             hip_sys::library().unwrap_err().kind(),

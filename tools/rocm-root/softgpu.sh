@@ -71,6 +71,8 @@ use_softgpu_with_own_rocm() {
     export LD_LIBRARY_PATH=$softgpu_folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     # An RPATH in HIP would win over LD_LIBRARY_PATH, but not over a library that is already loaded.
     export LD_PRELOAD=libhsa-runtime64.so.1${LD_PRELOAD:+:$LD_PRELOAD}
+    # With the feature `nvidia`, a machine without an AMD card would otherwise prefer its NVIDIA one.
+    export HIP_PLATFORM=${HIP_PLATFORM:-amd}
     [[ -n ${ROCM_PATH:-}${HIP_PATH:-} ]] || mend_debian_miopen ""
 }
 

@@ -1,6 +1,7 @@
 //! Maintenance commands for the workspace, run as `cargo xtask COMMAND`.
 
 mod bindings;
+mod coverage;
 mod headers;
 mod layout;
 mod onnx_conformance;
@@ -13,6 +14,7 @@ use anyhow::{Result, bail};
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   bindings [--check]     regenerate the committed bindings, or fail if they are not current
+  coverage [--check]     the same for docs/coverage.md
   onnx-conformance DIR [--target ref|gpu] [--expect FILE]
                          run ONNX test cases; fail on a crash, or if a pass in FILE is lost
   layout                 compare the bindings' sizes and offsets with the C++ compiler's";
@@ -21,6 +23,8 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["bindings"] => bindings::run(false),
         ["bindings", "--check"] => bindings::run(true),
+        ["coverage"] => coverage::run(false),
+        ["coverage", "--check"] => coverage::run(true),
         ["layout"] => layout::run(),
         ["onnx-conformance", folder, options @ ..] => onnx_conformance::run(folder, options),
         _ => bail!("{USAGE}"),
