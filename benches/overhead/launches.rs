@@ -199,6 +199,8 @@ pub(crate) fn graph_replay<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
         let mut lane = CudarcLane::new(peer)?;
         let graph = lane.capture(KERNELS)?;
         Ok(move || {
+            // All of the lane must move in here: cudarc's graph does not keep its buffers alive.
+            let lane = &lane;
             let elapsed = time(repeats, || Ok(graph.launch()?));
             lane.stream.synchronize()?;
             elapsed
