@@ -11,13 +11,17 @@ pub(crate) fn template() -> HostFunction {
     both()[1]
 }
 
-#[cfg(hipcc)]
 fn both() -> [HostFunction; 2] {
+    super::need_amd("hipcc compiles these kernels for AMD");
+    compiled()
+}
+
+#[cfg(hipcc)]
+fn compiled() -> [HostFunction; 2] {
     unsafe extern "C" {
         fn plain_host_function() -> *const std::ffi::c_void;
         fn template_host_function() -> *const std::ffi::c_void;
     }
-    super::need_amd("hipcc compiled these kernels for AMD");
     // SAFETY: each function returns the address of a kernel that is linked into this program.
     unsafe {
         [plain_host_function(), template_host_function()].map(|raw| HostFunction::from_raw(raw))
@@ -25,7 +29,7 @@ fn both() -> [HostFunction; 2] {
 }
 
 #[cfg(not(hipcc))]
-fn both() -> [HostFunction; 2] {
+fn compiled() -> [HostFunction; 2] {
     let reason = option_env!("HIPCC_FAILURE").unwrap_or("the feature test-kernels is off");
     let in_a_root_with_hipcc = std::env::var_os("WITH_ROCM_RELEASE").is_some();
     assert!(!in_a_root_with_hipcc, "{reason}");
