@@ -163,8 +163,8 @@ impl Kernel {
             }
 
             let positions = lanes(|_| advance(&mut position, size));
-            for axis in 0..3 {
-                wave.vectors[axis].0 = lanes(|lane| positions[lane][axis]);
+            for (axis, register) in wave.vectors[..3].iter_mut().enumerate() {
+                register.0 = lanes(|lane| positions[lane][axis]);
             }
         }
         id

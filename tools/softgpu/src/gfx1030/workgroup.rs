@@ -65,7 +65,8 @@ impl<'a> Workgroup<'a> {
         }
     }
 
-    /// Runs workgroup number `index` to its end. `between_turns` is called now and then.
+    /// Runs workgroup number `index` to its end. `between_turns` gets the count of instructions so
+    /// far, now and then.
     pub(crate) fn run(&mut self, index: u64, mut between_turns: impl FnMut(u64)) {
         let id = self
             .kernel

@@ -60,12 +60,11 @@ pub(crate) fn visit<T>(
 /// # Safety
 /// Unless `count` is zero, `start` points to that many items, which outlive the result.
 pub(crate) unsafe fn array<'a, T>(start: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if count == 0 {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start, count) }
+        return &[];
     }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(start, count) }
 }
 
 /// Refuses an attribute aloud, since a newer HIP that needs it would otherwise just find no device.

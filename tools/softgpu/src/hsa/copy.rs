@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::abi::{OK, Out, Status, array, give};
-use super::delay::Ticket;
+use super::delay::Line;
 use super::signal::Signal;
 use super::types::*;
 use crate::clock;
@@ -48,12 +48,14 @@ unsafe fn submit(
 ) -> Status {
     // SAFETY: the caller's promise.
     let dependencies = unsafe { array(dependencies, count as usize) }.to_vec();
-    let ticket = Ticket::take();
+    let line = Line::new();
+    line.submit();
     spawn("copy", move || {
         for signal in dependencies {
+            line.depends_on(signal.value());
             signal.sleep_until(None, || signal.load() == 0);
         }
-        let _turn = ticket.map(Ticket::wait_for_turn);
+        line.wait_for_turn();
         let started = clock::now();
         copy();
         COPIES.add(1);

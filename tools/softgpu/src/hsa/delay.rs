@@ -4,81 +4,128 @@
 //! first. So work overtakes whatever older work it was not ordered after, and the host overtakes
 //! everything that it does not wait for. Time limits keep a correct program moving.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::settings::SETTINGS;
 use crate::sync::lock;
 
-/// The seed picks each piece of work's least delay from this range, in microseconds.
-const JITTER: std::ops::Range<u64> = 1000..5000;
+/// The seed picks each piece of work's least delay, up to this.
+const JITTER_MICROSECONDS: u64 = 3000;
 /// How long work is held if the host does not wait. It may be polling instead.
-const HOLD: Duration = Duration::from_millis(200);
+const HOLD: Duration = Duration::from_millis(500);
 /// How long work gives way to newer work, which may be spinning until the older has run.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-struct State {
-    submitted: u64,
-    /// The numbers of the tickets whose dependencies are met, held or running.
-    ready: BTreeSet<u64>,
-    host_waits: usize,
-    wait_began: Option<Instant>,
-}
-
 static STATE: Mutex<State> = Mutex::new(State {
-    submitted: 0,
-    ready: BTreeSet::new(),
+    serial: 0,
+    lines: BTreeMap::new(),
     host_waits: 0,
-    wait_began: None,
 });
 static CHANGED: Condvar = Condvar::new();
 
-/// The place of a kernel or copy in the order of submission.
-pub(crate) struct Ticket {
-    number: u64,
-    submitted: Instant,
-    jitter: Duration,
+struct State {
+    serial: u64,
+    lines: BTreeMap<u64, Backlog>,
+    host_waits: usize,
 }
 
-impl Ticket {
-    /// None unless the mode is on.
-    pub(crate) fn take() -> Option<Self> {
-        let seed = SETTINGS.delay_seed?;
-        let mut state = lock(&STATE);
-        state.submitted += 1;
-        let random = BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, state.submitted));
-        let jitter = Duration::from_micros(JITTER.start + random % (JITTER.end - JITTER.start));
-        Some(Self {
-            number: state.submitted,
-            submitted: Instant::now(),
-            jitter,
+/// A packet's or a copy's place in the order of submission.
+#[derive(Clone, Copy)]
+struct Ticket {
+    number: u64,
+    submitted: Instant,
+}
+
+#[derive(Default)]
+struct Backlog {
+    tickets: VecDeque<Ticket>,
+    head: Head,
+}
+
+/// What a line's thread has found its first ticket to be.
+#[derive(Default)]
+enum Head {
+    #[default]
+    Unseen,
+    /// Waiting for this signal to reach zero.
+    Waiting(&'static AtomicI64),
+    /// Held or running.
+    Ready,
+}
+
+impl Backlog {
+    /// A line whose thread has yet to look at its work might, so that the order of work does not
+    /// depend on which thread the host's scheduler wakes first.
+    fn may_precede(&self, other: Ticket) -> bool {
+        self.tickets.front().is_some_and(|first| match self.head {
+            Head::Unseen => true,
+            Head::Waiting(signal) => signal.load(SeqCst) == 0,
+            Head::Ready => first.number > other.number,
         })
     }
+}
 
-    /// Sleeps until the work may run. Older work is held for as long as the result lives.
-    pub(crate) fn wait_for_turn(self) -> Turn {
+/// Work that runs in order on one thread: a queue, or a single copy. It does nothing unless the
+/// mode is on.
+pub(crate) struct Line(Option<u64>);
+
+impl Line {
+    pub(crate) fn new() -> Self {
+        Self(SETTINGS.delay_seed.map(|_| {
+            let mut state = lock(&STATE);
+            state.serial += 1;
+            state.serial
+        }))
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Backlog, &mut u64)) {
+        if let Some(id) = self.0 {
+            let State { lines, serial, .. } = &mut *lock(&STATE);
+            change(lines.entry(id).or_default(), serial);
+            CHANGED.notify_all();
+        }
+    }
+
+    pub(crate) fn submit(&self) {
+        self.update(|backlog, serial| {
+            *serial += 1;
+            backlog.tickets.push_back(Ticket {
+                number: *serial,
+                submitted: Instant::now(),
+            });
+        });
+    }
+
+    /// The first piece of work cannot start until `signal` is zero.
+    pub(crate) fn depends_on(&self, signal: &'static AtomicI64) {
+        self.update(|backlog, _| backlog.head = Head::Waiting(signal));
+    }
+
+    /// Sleeps until the first piece of work may run.
+    pub(crate) fn wait_for_turn(&self) {
+        let mut first = None;
+        self.update(|backlog, _| {
+            backlog.head = Head::Ready;
+            first = backlog.tickets.front().copied();
+        });
+        let Some(ticket) = first else { return };
+        let random = BuildHasherDefault::<DefaultHasher>::new()
+            .hash_one((SETTINGS.delay_seed, ticket.number));
         let mut state = lock(&STATE);
-        state.ready.insert(self.number);
-        let mut release = self.submitted + HOLD;
         loop {
-            if state.host_waits > 0 {
-                // Work submitted just before the wait needs a moment to reach `ready`.
-                release = release.min(
-                    self.submitted
-                        .max(state.wait_began.unwrap_or(self.submitted))
-                        + self.jitter,
-                );
-            }
-            let is_newest = state.ready.last() == Some(&self.number);
-            let deadline = if is_newest {
-                release
+            let delay = if state.lines.values().any(|line| line.may_precede(ticket)) {
+                PATIENCE
+            } else if state.host_waits == 0 {
+                HOLD
             } else {
-                self.submitted + PATIENCE
+                Duration::from_micros(random % JITTER_MICROSECONDS)
             };
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Turn(self.number);
+            let Some(left) = delay.checked_sub(ticket.submitted.elapsed()) else {
+                return;
             };
             state = CHANGED
                 .wait_timeout(state, left)
@@ -86,14 +133,22 @@ impl Ticket {
                 .0;
         }
     }
+
+    /// The first piece of work is done, and its signal says so.
+    pub(crate) fn retire(&self) {
+        self.update(|backlog, _| {
+            backlog.tickets.pop_front();
+            backlog.head = Head::Unseen;
+        });
+    }
 }
 
-pub(crate) struct Turn(u64);
-
-impl Drop for Turn {
+impl Drop for Line {
     fn drop(&mut self) {
-        lock(&STATE).ready.remove(&self.0);
-        CHANGED.notify_all();
+        if let Some(id) = self.0 {
+            lock(&STATE).lines.remove(&id);
+            CHANGED.notify_all();
+        }
     }
 }
 
@@ -104,11 +159,7 @@ impl HostWait {
     /// None unless the mode is on.
     pub(crate) fn begin() -> Option<Self> {
         SETTINGS.delay_seed?;
-        let mut state = lock(&STATE);
-        if state.host_waits == 0 {
-            state.wait_began = Some(Instant::now());
-        }
-        state.host_waits += 1;
+        lock(&STATE).host_waits += 1;
         CHANGED.notify_all();
         Some(Self(()))
     }

@@ -22,7 +22,6 @@ pub(crate) struct Origin {
 }
 
 pub(crate) enum Work {
-    /// The kernel descriptor's address is in the launch.
     Kernel(Launch),
     /// Wait until all of these are zero.
     Barrier([Option<Signal>; 5]),

@@ -153,10 +153,10 @@ extern "C" fn hsa_amd_memory_lock_to_pool(
     device: Out<'_, u64>,
 ) -> Status {
     let (page, end) = (host & !(PAGE as u64 - 1), host.saturating_add(size));
+    let length = (end - page) as usize;
     // SAFETY: with MS_ASYNC this changes nothing; it fails unless the whole range is mapped.
-    if size == 0
-        || unsafe { libc::msync(page as *mut c_void, (end - page) as usize, libc::MS_ASYNC) } != 0
-    {
+    let is_mapped = unsafe { libc::msync(page as *mut c_void, length, libc::MS_ASYNC) } == 0;
+    if size == 0 || !is_mapped {
         return INVALID;
     }
     memory::lock_range(host, size, pool.0);

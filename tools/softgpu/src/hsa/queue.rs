@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 
 use super::abi::{INVALID, OK, Out, Status, give};
 use super::agent::Agent;
-use super::delay::{Ticket, Turn};
+use super::delay::Line;
 use super::packet::{self, Origin, PACKET_SIZE, Work};
 use super::signal::Signal;
 use super::types::*;
@@ -22,8 +22,11 @@ use crate::sync::{lock, spawn};
 
 const EMPTY: u16 = HSA_PACKET_TYPE_INVALID as u16;
 
-/// The live queues and their threads, by handle.
-static QUEUES: Mutex<BTreeMap<u64, (Arc<Queue>, JoinHandle<()>)>> = Mutex::new(BTreeMap::new());
+/// A queue and the thread that serves it.
+type Served = (Arc<Queue>, JoinHandle<()>);
+
+/// The live queues, by handle.
+static QUEUES: Mutex<BTreeMap<u64, Served>> = Mutex::new(BTreeMap::new());
 
 /// An `hsa_queue_t *` that C passes: the start of a live `amd_queue_t`.
 #[derive(Clone, Copy)]
@@ -51,8 +54,7 @@ struct Queue {
     doorbell: Signal,
     origin: Origin,
     is_closing: AtomicBool,
-    /// By packet index, in the delaying mode.
-    tickets: Mutex<BTreeMap<u64, Ticket>>,
+    line: Line,
 }
 
 impl Queue {
@@ -67,31 +69,21 @@ impl Queue {
         unsafe { AtomicU16::from_ptr(self.slot(index).cast()) }
     }
 
-    /// Sleeps until `is_done`, and gives None if the queue closes first. A queue that has to sleep
-    /// gives up its turn.
-    fn sleep_until(
-        &self,
-        signal: Signal,
-        turn: &mut Option<Turn>,
-        is_done: impl Fn() -> bool,
-    ) -> Option<()> {
-        if !is_done() {
-            *turn = None;
-            signal.sleep_until(None, || is_done() || self.is_closing.load(SeqCst));
-        }
+    /// Sleeps until `is_done`, and gives None if the queue closes first.
+    fn sleep_until(&self, signal: Signal, is_done: impl Fn() -> bool) -> Option<()> {
+        signal.sleep_until(None, || is_done() || self.is_closing.load(SeqCst));
         (!self.is_closing.load(SeqCst)).then_some(())
     }
 
-    fn run_packet(&self, index: u64, turn: &mut Option<Turn>) -> Option<()> {
-        self.sleep_until(self.doorbell, turn, || {
+    fn run_packet(&self, index: u64) -> Option<()> {
+        self.sleep_until(self.doorbell, || {
             self.header(index).load(SeqCst) & 0xff != EMPTY
         })?;
-        let ticket = lock(&self.tickets).remove(&index);
         // SAFETY: a valid header publishes the packet, and HIP leaves it alone until it is retired.
         let (work, completion) = unsafe { packet::read(self.slot(index), index, self.origin) };
         let started = match work {
             Work::Kernel(launch) => {
-                *turn = ticket.map(Ticket::wait_for_turn);
+                self.line.wait_for_turn();
                 let started = clock::now();
                 packet::run(&launch);
                 started
@@ -99,7 +91,8 @@ impl Queue {
             Work::Barrier(dependencies) => {
                 for signal in dependencies.into_iter().flatten() {
                     QUEUE_WAITS.add(1);
-                    self.sleep_until(signal, turn, || signal.load() == 0)?;
+                    self.line.depends_on(signal.value());
+                    self.sleep_until(signal, || signal.load() == 0)?;
                 }
                 clock::now()
             }
@@ -111,6 +104,7 @@ impl Queue {
         if let Some(signal) = completion {
             signal.complete(started);
         }
+        self.line.retire();
         Some(())
     }
 }
@@ -142,7 +136,7 @@ extern "C" fn hsa_queue_create(
         doorbell: Signal::new(-1),
         origin,
         is_closing: AtomicBool::new(false),
-        tickets: Mutex::default(),
+        line: Line::new(),
     });
     (0..size).for_each(|index| queue.header(index.into()).store(EMPTY, SeqCst));
     let contents = amd_queue_t {
@@ -170,8 +164,7 @@ extern "C" fn hsa_queue_create(
 
     let served = queue.clone();
     let thread = spawn("queue", move || {
-        let mut turn = None;
-        (0..).try_for_each(|index| served.run_packet(index, &mut turn));
+        (0..).try_for_each(|index| served.run_packet(index));
     });
     lock(&QUEUES).insert(origin.queue, (queue, thread));
     give(handle, Handle(origin.queue))
@@ -193,14 +186,12 @@ extern "C" fn hsa_queue_destroy(handle: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_queue_add_write_index_screlease(handle: Handle, count: u64) -> u64 {
-    let first = handle.write_index().fetch_add(count, SeqCst);
     if SETTINGS.delay_seed.is_some()
         && let Some((queue, _)) = lock(&QUEUES).get(&handle.0)
     {
-        lock(&queue.tickets)
-            .extend((first..first + count).filter_map(|index| Some((index, Ticket::take()?))));
+        (0..count).for_each(|_| queue.line.submit());
     }
-    first
+    handle.write_index().fetch_add(count, SeqCst)
 }
 
 #[unsafe(no_mangle)]

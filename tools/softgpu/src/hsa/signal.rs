@@ -92,6 +92,10 @@ impl Signal {
         self.0.value.load(SeqCst)
     }
 
+    pub(crate) fn value(self) -> &'static AtomicI64 {
+        &self.0.value
+    }
+
     /// Records that the work begun at `started` is done.
     pub(crate) fn complete(self, started: u64) {
         self.0.started.store(started, SeqCst);

@@ -109,7 +109,7 @@ fn atomic<T: Value>(roles: Roles, update: Update, has_two: bool, returns: bool) 
         let (nowhere, mut old) = (memories.nowhere(Access::Write), [0; LANES]);
         for lane in (0..LANES).filter(|&lane| has(wave.exec(), lane) && pointers[lane] != nowhere) {
             let pointer = pointers[lane];
-            if pointer as usize % size as usize != 0 {
+            if !pointer.addr().is_multiple_of(size as usize) {
                 return Err(format!(
                     "an atomic's address is not a multiple of its {size} bytes"
                 ));
