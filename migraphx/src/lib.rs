@@ -27,6 +27,8 @@ mod data_type;
 mod error;
 mod gpu_repairs;
 mod inputs;
+#[cfg(feature = "internals")]
+pub mod internals;
 mod mxr;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -44,6 +46,7 @@ mod shape_handle;
 mod slice_bounds;
 mod target;
 mod tf;
+pub mod verify;
 
 pub use half::{bf16, f16};
 pub use hip;

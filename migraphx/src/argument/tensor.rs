@@ -154,7 +154,7 @@ impl<'a> Argument<'a> {
     }
 
     /// The bytes of each element, in row-major order.
-    fn elements(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+    pub(crate) fn elements(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         let (bytes, size) = (self.as_bytes(), self.shape.data_type().size());
         self.shape
             .offsets()
