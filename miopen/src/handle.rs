@@ -142,6 +142,11 @@ impl Handle {
         Ok(workspace)
     }
 
+    pub(crate) fn require_device(&self, what: &str, device: Device) -> Result<()> {
+        ensure!(device == self.device(), DeviceMismatch, "{what} is on device {}, but the handle is on device {}", device.id(), self.device().id());
+        Ok(())
+    }
+
     pub(crate) fn forbid_capture(&self, what: &str) -> Result<()> {
         ensure!(
             !self.stream.is_capturing(),

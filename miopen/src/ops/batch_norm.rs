@@ -305,8 +305,7 @@ impl Problem {
         name: &'static str,
         view: TensorView<'a, T>,
     ) -> Result<Operand<'a>> {
-        require::same(name, view.descriptor(), &self.input)?;
-        Ok(Operand::input(name, view))
+        Operand::input(name, view).fitting(&self.input)
     }
 
     fn output<'a, T: Element>(
@@ -314,8 +313,7 @@ impl Problem {
         name: &'static str,
         view: TensorViewMut<'a, T>,
     ) -> Result<Operand<'a>> {
-        require::same(name, view.descriptor(), &self.input)?;
-        Ok(Operand::output(name, view))
+        Operand::output(name, view).fitting(&self.input)
     }
 
     pub(super) fn parameter<'a>(
@@ -323,9 +321,7 @@ impl Problem {
         name: &'static str,
         view: impl Into<TensorView<'a, f32>>,
     ) -> Result<Operand<'a>> {
-        let view = view.into();
-        require::same(name, view.descriptor(), &self.parameters)?;
-        Ok(Operand::input(name, view))
+        Operand::input(name, view.into()).fitting(&self.parameters)
     }
 
     fn parameter_mut<'a>(
@@ -334,9 +330,7 @@ impl Problem {
         view: impl Into<TensorViewMut<'a, f32>>,
         role: fn(&'static str, TensorViewMut<'a, f32>) -> Operand<'a>,
     ) -> Result<Operand<'a>> {
-        let view = view.into();
-        require::same(name, view.descriptor(), &self.parameters)?;
-        Ok(role(name, view))
+        role(name, view.into()).fitting(&self.parameters)
     }
 
     /// `x`, the scale, the bias, the mean, the variance and `y`.

@@ -2,14 +2,17 @@
 
 mod activation;
 mod batch_norm;
+mod convolution;
 mod ctc;
 mod dropout;
+mod fusion;
 mod lrn;
 mod operation;
 mod pooling;
 mod reduction;
 mod require;
 mod reserve;
+mod rnn;
 mod softmax;
 mod strided;
 mod tensor_op;
@@ -17,12 +20,15 @@ mod window;
 
 pub use activation::Activation;
 pub use batch_norm::{Affine, BatchNorm, Moments};
+pub use convolution::{Algorithm, Convolution, ConvolutionPlan, Pass, PlanOptions, Search, Solution, add_bias, bias_gradient};
 pub use ctc::{CtcLoss, CtcTarget};
 pub use dropout::Dropout;
+pub use fusion::{FusedBatchNorm, FusedConvolution};
 pub use lrn::Lrn;
 pub use pooling::Pooling;
 pub use reduction::{ReduceOp, Reduction};
 pub use reserve::Reserve;
+pub use rnn::{RnnCell, Rnn, RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, WeightBlock};
 pub use softmax::Softmax;
 pub use strided::{fill, scale, transform};
 pub use tensor_op::TensorOp;

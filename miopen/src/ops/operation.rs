@@ -6,8 +6,9 @@ use std::ptr::null_mut;
 use hip::{Access, DeviceSlice, DeviceSliceMut, MemoryKind};
 use miopen_sys::miopenHandle_t;
 
+use super::require;
 use crate::element::Element;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
@@ -75,6 +76,14 @@ impl<'a> Operand<'a> {
         }
     }
 
+    /// The operand, if it is a tensor with the type, dimensions and layout of `expected`.
+    pub(super) fn fitting(self, expected: &TensorDescriptor) -> Result<Self> {
+        if let Some(descriptor) = &self.descriptor {
+            require::same(self.name, descriptor, expected)?;
+        }
+        Ok(self)
+    }
+
     fn access(&mut self) -> Option<Access<'_>> {
         match &mut self.data {
             Data::Absent => None,
@@ -100,13 +109,16 @@ impl<'h> Operation<'h> {
         body(&Self { handle, name }).map_err(|error| error.context(name))
     }
 
+    pub(super) fn handle(&self) -> &'h Handle {
+        self.handle
+    }
+
     /// Queues `work`, which gets the C handle and the operands' addresses.
     pub(super) fn run<const N: usize>(
         &self,
         mut operands: [Operand<'_>; N],
         work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
     ) -> Result<()> {
-        let device = self.handle.device();
         for operand in &mut operands {
             let name = operand.name;
             if let Some(access) = operand.access().filter(|access| {
@@ -115,13 +127,7 @@ impl<'h> Operation<'h> {
                     MemoryKind::Device | MemoryKind::Pooled
                 )
             }) {
-                ensure!(
-                    access.device() == device,
-                    DeviceMismatch,
-                    "{name} is on device {}, but the handle is on device {}",
-                    access.device().id(),
-                    device.id()
-                );
+                self.handle.require_device(name, access.device())?;
             }
         }
         let accesses = operands.each_mut().map(Operand::access);

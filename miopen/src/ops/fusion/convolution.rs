@@ -1,0 +1,87 @@
+//! Convolution, bias and activation in one kernel.
+
+use super::plan::{Plan, bind_activation};
+use crate::element::Element;
+use crate::error::{Result, ensure};
+use crate::ffi::{ONE, ZERO, call};
+use crate::handle::Handle;
+use crate::ops::activation::Activation;
+use crate::ops::convolution::{Convolution, Problem};
+use crate::ops::operation::{Operand, Operation};
+use crate::ops::require;
+use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
+
+/// `y = activation(convolution(x, w) + bias)` in one kernel, for contiguous `f32` or `f16` tensors.
+///
+/// MIOpen has such kernels only for some shapes on some devices. Where [`new`](Self::new) fails
+/// with [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), run the three one by one.
+#[doc(alias = "miopenCreateFusionPlan", alias = "miopenCreateOpConvForward", alias = "miopenCreateOpBiasForward")]
+#[derive(Debug)]
+pub struct FusedConvolution {
+    problem: Problem,
+    bias: TensorDescriptor,
+    activation: Activation,
+    plan: Plan<3>,
+}
+
+impl FusedConvolution {
+    /// Compiles the kernel, which then runs only on this handle.
+    #[doc(alias = "miopenCompileFusionPlan")]
+    pub fn new(handle: &Handle, convolution: &Convolution, activation: Activation, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<Self> {
+        Operation::perform(handle, "fused convolution", |_| {
+            require::data_type(x, require::FLOATS)?;
+            require::contiguous("x", x)?;
+            require::contiguous("w", w)?;
+            let problem = Problem::new(convolution, x, w)?;
+            ensure!(!problem.transposed && x.rank() < 5, NotSupported, "MIOpen fuses neither transposed nor 3D convolutions");
+            let channels = problem.y.dims()[1];
+            let raw_bias = require::raw(x.data_type(), &[1, channels, 1, 1])?;
+            let (conv, [input, filter, _]) = problem.raw();
+            // SAFETY: the descriptors are alive, and the plan copies them.
+            let plan = unsafe {
+                Plan::compile(handle, input, |plan, [conv_op, bias_op, activation_op]| {
+                    call!(miopenCreateOpConvForward(plan, conv_op, conv, filter))?;
+                    call!(miopenCreateOpBiasForward(plan, bias_op, raw_bias.as_raw()))?;
+                    call!(miopenCreateOpActivationForward(plan, activation_op, activation.parts().0))
+                })
+            }?;
+            Ok(Self { problem, bias: TensorDescriptor::new(x.data_type(), &[channels])?, activation, plan })
+        })
+    }
+
+    /// The descriptor of `y`.
+    pub fn output(&self) -> &TensorDescriptor {
+        &self.problem.y
+    }
+
+    /// Computes `y`. The bias is `[channels]`.
+    #[doc(alias = "miopenExecuteFusionPlan", alias = "miopenExecuteFusionPlan_v2")]
+    pub fn forward<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorView<'a, T>>,
+        w: impl Into<TensorView<'a, T>>,
+        bias: impl Into<TensorView<'a, T>>,
+        y: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        Operation::perform(handle, "fused convolution", |operation| {
+            let operands = [
+                Operand::input("x", x.into()).fitting(&self.problem.x)?,
+                Operand::input("w", w.into()).fitting(&self.problem.w)?,
+                Operand::input("bias", bias.into()).fitting(&self.bias)?,
+                Operand::output("y", y.into()).fitting(&self.problem.y)?,
+                Operand::ABSENT,
+            ];
+            let (_, [from, _, to]) = self.problem.raw();
+            // SAFETY: each tensor was just checked against the descriptor that was compiled.
+            unsafe {
+                self.plan.execute(operation, [from, to], operands, |args, [conv_op, bias_op, activation_op], [x, w, bias, y, _]| {
+                    call!(miopenSetOpArgsConvForward(args, conv_op, ONE, ZERO, w))?;
+                    call!(miopenSetOpArgsBiasForward(args, bias_op, ONE, ZERO, bias))?;
+                    bind_activation(args, activation_op, self.activation)?;
+                    Ok([x, y])
+                })
+            }
+        })
+    }
+}
