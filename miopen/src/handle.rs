@@ -1,6 +1,7 @@
 //! The library handle.
 
-use std::cell::{RefCell, RefMut};
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::fmt;
 use std::ptr::null_mut;
@@ -11,6 +12,7 @@ use miopen_sys::{miopenHandle, miopenHandle_t};
 
 use crate::error::{Result, ensure};
 use crate::ffi::{Owned, call, create};
+use crate::numerics::NumericsMode;
 
 /// MIOpen's own version, as major, minor and patch. ROCm 6.4 has 3.4.
 #[doc(alias = "miopenGetVersion")]
@@ -47,6 +49,8 @@ pub struct Handle {
     stream: Stream,
     workspace: RefCell<DeviceBuffer<u8>>,
     kernel_keys: RefCell<HashMap<String, Vec<usize>>>,
+    numerics: Cell<NumericsMode>,
+    label: RefCell<Cow<'static, str>>,
 }
 
 impl Handle {
@@ -82,6 +86,8 @@ impl Handle {
             stream: stream.clone(),
             workspace: RefCell::new(stream.zeros(1)?),
             kernel_keys: RefCell::default(),
+            numerics: Cell::default(),
+            label: RefCell::default(),
         })
     }
 
@@ -99,6 +105,48 @@ impl Handle {
     /// The stream's device.
     pub fn device(&self) -> Device {
         self.stream.device()
+    }
+
+    /// Runs [`check_numerics`](crate::check_numerics) on each floating-point input before every
+    /// operation, and on each output after it. The empty mode, which is the default, turns that off.
+    ///
+    /// Each report is named after the operation and the tensor, so the first abnormal output shows
+    /// where a NaN was born. Every check waits for the device, and none can be captured.
+    ///
+    /// ```
+    /// use miopen::{Handle, NumericsMode, Tensor};
+    ///
+    /// let stream = hip::Stream::new(hip::Device::new(0)?)?;
+    /// let handle = Handle::new(&stream)?;
+    /// let mut y = Tensor::from_slice(&stream, &[2], &[1.0f32, 1e30])?;
+    ///
+    /// handle.set_check_numerics(NumericsMode::THROW);
+    /// handle.set_label("layer 3");
+    /// let error = miopen::scale(&handle, &mut y, 1e30).unwrap_err();
+    /// assert!(error.to_string().starts_with("layer 3: scale: y (output): 0 NaN, 1 infinite"));
+    /// # Ok::<(), miopen::Error>(())
+    /// ```
+    #[doc(alias = "MIOPEN_CHECK_NUMERICS")]
+    pub fn set_check_numerics(&self, mode: NumericsMode) {
+        self.numerics.set(mode);
+    }
+
+    /// The mode that [`set_check_numerics`](Self::set_check_numerics) set.
+    pub fn numerics_mode(&self) -> NumericsMode {
+        self.numerics.get()
+    }
+
+    /// Puts a name, such as the layer's, in front of the errors and numerics reports of the
+    /// operations that follow. An empty one removes it.
+    pub fn set_label(&self, label: impl Into<Cow<'static, str>>) {
+        self.label.replace(label.into());
+    }
+
+    pub(crate) fn labelled(&self, text: &str) -> String {
+        match &**self.label.borrow() {
+            "" => text.to_owned(),
+            label => format!("{label}: {text}"),
+        }
     }
 
     /// [`Stream::enqueue`] for a MIOpen function that this crate does not wrap.
@@ -143,7 +191,13 @@ impl Handle {
     }
 
     pub(crate) fn require_device(&self, what: &str, device: Device) -> Result<()> {
-        ensure!(device == self.device(), DeviceMismatch, "{what} is on device {}, but the handle is on device {}", device.id(), self.device().id());
+        ensure!(
+            device == self.device(),
+            DeviceMismatch,
+            "{what} is on device {}, but the handle is on device {}",
+            device.id(),
+            self.device().id()
+        );
         Ok(())
     }
 
@@ -151,7 +205,7 @@ impl Handle {
         ensure!(
             !self.stream.is_capturing(),
             Capture,
-            "{what} waits for the device, so it cannot be captured; do it before or after"
+            "{what} cannot be part of a graph; do it before or after the capture"
         );
         Ok(())
     }

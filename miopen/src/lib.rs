@@ -1,4 +1,33 @@
 //! Safe bindings to MIOpen, AMD's library of deep-learning primitives.
+//!
+//! A [`Handle`] is MIOpen on one [`hip::Stream`]. A [`Tensor`] owns device memory, and a
+//! [`TensorView`] borrows any slice of it. An operation is a plain value whose methods take the
+//! handle, the inputs and the outputs. They check every type, shape and device, queue the work and
+//! return.
+//!
+//! ```
+//! use miopen::{Handle, Pooling, Tensor};
+//!
+//! let stream = hip::Stream::new(hip::Device::new(0)?)?;
+//! let handle = Handle::new(&stream)?;
+//!
+//! let x = Tensor::from_slice(&stream, &[1, 1, 4], &[1.0f32, 3.0, 2.0, 0.0])?;
+//! let pooling = Pooling::max(&[2]);
+//! let mut y = Tensor::zeros_like(&stream, &pooling.output(x.descriptor())?)?;
+//! pooling.forward(&handle, &x, &mut y)?;
+//! assert_eq!(y.to_vec(&stream)?, [3.0, 2.0]);
+//! # Ok::<(), miopen::Error>(())
+//! ```
+//!
+//! | For | Use |
+//! |---|---|
+//! | Convolution | [`Convolution`], [`ConvolutionPlan`], [`add_bias`], [`bias_gradient`] |
+//! | Layers | [`Activation`], [`Pooling`], [`Softmax`], [`BatchNorm`], [`Lrn`], [`Dropout`] |
+//! | Sequences | [`Rnn`], [`RnnPlan`], [`CtcLoss`] |
+//! | Arithmetic | [`TensorOp`], [`Reduction`], [`fill`], [`scale`], [`transform`] |
+//! | Fusion plans | [`FusedConvolution`], [`FusedBatchNorm`] |
+//! | Finding a NaN | [`check_numerics`], [`Handle::set_check_numerics`] |
+//! | Anything else | [`sys`], through [`Handle::enqueue`] |
 
 mod element;
 mod error;

@@ -210,16 +210,13 @@ impl BatchNorm {
             let problem = self.problem(x.descriptor())?;
             let (shape, parameters) = (problem.raw_input.as_raw(), problem.raw_parameters.as_raw());
             let [dx, dscale, dbias] = problem.gradient_operands(dx.into(), gradients)?;
-            let saved = Operand::saved("the reserve", reserve.filled_by(&self.origin(&problem))?);
-            let operands = [
+            let (x, scale, dy) = (
                 problem.input("x", x)?,
                 problem.parameter("scale", scale)?,
                 problem.input("dy", dy.into())?,
-                dx,
-                dscale,
-                dbias,
-                saved,
-            ];
+            );
+            let saved = Operand::saved("the reserve", reserve.filled_by(&self.origin(&problem))?);
+            let operands = [x, scale, dy, dx, dscale, dbias, saved];
             operation.run(operands, |raw, [x, scale, dy, dx, dscale, dbias, saved]| {
                 let [saved_mean, saved_inverse] = problem.split_saved(saved);
                 // SAFETY: each operand was checked against `shape` or `parameters`, and the reserve
@@ -251,7 +248,7 @@ impl BatchNorm {
         })
     }
 
-    fn is_spatial(&self) -> bool {
+    pub(super) fn is_spatial(&self) -> bool {
         self.mode == miopenBatchNormMode_t::miopenBNSpatial
     }
 

@@ -20,7 +20,10 @@ mod window;
 
 pub use activation::Activation;
 pub use batch_norm::{Affine, BatchNorm, Moments};
-pub use convolution::{Algorithm, Convolution, ConvolutionPlan, Pass, PlanOptions, Search, Solution, add_bias, bias_gradient};
+pub use convolution::{
+    Algorithm, Convolution, ConvolutionPlan, Pass, PlanOptions, Search, Solution, add_bias,
+    bias_gradient,
+};
 pub use ctc::{CtcLoss, CtcTarget};
 pub use dropout::Dropout;
 pub use fusion::{FusedBatchNorm, FusedConvolution};
@@ -28,7 +31,7 @@ pub use lrn::Lrn;
 pub use pooling::Pooling;
 pub use reduction::{ReduceOp, Reduction};
 pub use reserve::Reserve;
-pub use rnn::{RnnCell, Rnn, RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, WeightBlock};
+pub use rnn::{Rnn, RnnCell, RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, WeightBlock};
 pub use softmax::Softmax;
 pub use strided::{fill, scale, transform};
 pub use tensor_op::TensorOp;

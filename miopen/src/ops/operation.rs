@@ -3,13 +3,16 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use half::{bf16, f16};
 use hip::{Access, DeviceSlice, DeviceSliceMut, MemoryKind};
 use miopen_sys::miopenHandle_t;
 
 use super::require;
-use crate::element::Element;
-use crate::error::Result;
+use crate::element::{DataType, Element};
+use crate::error::{ErrorKind, Result};
 use crate::handle::Handle;
+use crate::numerics::{NumericsOptions, check_numerics};
+use crate::report::Role;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
 /// Memory that a call touches, with the element type erased.
@@ -84,6 +87,14 @@ impl<'a> Operand<'a> {
         Ok(self)
     }
 
+    fn bytes_as(&self, role: Role) -> Option<DeviceSlice<'_, u8>> {
+        match (&self.data, role) {
+            (Data::Read(bytes), Role::Input) => Some(*bytes),
+            (Data::Written(bytes), Role::Output) | (Data::Updated(bytes), _) => Some(bytes.into()),
+            _ => None,
+        }
+    }
+
     fn access(&mut self) -> Option<Access<'_>> {
         match &mut self.data {
             Data::Absent => None,
@@ -106,7 +117,11 @@ impl<'h> Operation<'h> {
         name: &'static str,
         body: impl FnOnce(&Self) -> Result<R>,
     ) -> Result<R> {
-        body(&Self { handle, name }).map_err(|error| error.context(name))
+        body(&Self { handle, name }).map_err(|error| match error.kind() {
+            // A report has the name already.
+            ErrorKind::Numerics => error,
+            _ => error.context(handle.labelled(name)),
+        })
     }
 
     pub(super) fn handle(&self) -> &'h Handle {
@@ -130,10 +145,57 @@ impl<'h> Operation<'h> {
                 self.handle.require_device(name, access.device())?;
             }
         }
+        self.check(&operands, Role::Input)?;
         let accesses = operands.each_mut().map(Operand::access);
         let pointers = accesses.map(|access| access.map_or(null_mut(), |access| access.as_ptr()));
         let accesses = Vec::from_iter(accesses.into_iter().flatten());
         self.handle
-            .enqueue(&accesses, |raw, _| work(raw, pointers))?
+            .enqueue(&accesses, |raw, _| work(raw, pointers))??;
+        self.check(&operands, Role::Output)
+    }
+
+    /// Checks the numerics of the tensors that have this role, if the handle asks for that.
+    fn check(&self, operands: &[Operand<'_>], role: Role) -> Result<()> {
+        let mode = self.handle.numerics_mode();
+        if mode.is_empty() {
+            return Ok(());
+        }
+        for operand in operands {
+            let (Some(descriptor), Some(bytes)) = (operand.descriptor, operand.bytes_as(role))
+            else {
+                continue;
+            };
+            let check = match descriptor.data_type() {
+                DataType::F16 => Self::check_as::<f16>,
+                DataType::BF16 => Self::check_as::<bf16>,
+                DataType::F32 => Self::check_as::<f32>,
+                DataType::F64 => Self::check_as::<f64>,
+                DataType::I8 | DataType::I32 | DataType::I64 => continue,
+            };
+            let name = self
+                .handle
+                .labelled(&format!("{}: {}", self.name, operand.name));
+            check(
+                self,
+                descriptor,
+                bytes,
+                NumericsOptions::new().mode(mode).role(role).name(name),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn check_as<T: Element>(
+        &self,
+        descriptor: TensorDescriptor,
+        bytes: DeviceSlice<'_, u8>,
+        options: NumericsOptions,
+    ) -> Result<()> {
+        check_numerics(
+            self.handle.stream(),
+            TensorView::new(descriptor, bytes.cast::<T>()?)?,
+            options,
+        )
+        .map(drop)
     }
 }

@@ -1,5 +1,7 @@
 //! The operations that take any strides: filling, scaling and copying.
 
+use half::f16;
+
 use super::operation::{Operand, Operation};
 use super::require;
 use crate::element::{DataType, Element};
@@ -53,7 +55,7 @@ pub fn scale<'a, T: Element>(
 }
 
 /// Copies `x` to `y`, which has the same dimensions and any strides: a change of layout, a
-/// transposition, or a slice made contiguous. The type is `f32`, `f16`, `bf16` or `i32`.
+/// transposition, or a slice made contiguous. The type is `f32` or `f16`.
 #[doc(alias = "miopenTransformTensor")]
 pub fn transform<'a, T: Element>(
     handle: &Handle,
@@ -62,20 +64,28 @@ pub fn transform<'a, T: Element>(
 ) -> Result<()> {
     let (x, y) = (x.into(), y.into());
     Operation::perform(handle, "transform", |operation| {
-        require::data_type(x.descriptor(), &[F32, F16, BF16, I32])?;
+        require::data_type(x.descriptor(), require::FLOATS)?;
         require::shape("y", y.descriptor(), x.descriptor())?;
         let Some([to, from]) = flatten([y.descriptor(), x.descriptor()])? else {
             return Ok(());
         };
-        // MIOpen compares these as floats, and then builds a kernel that uses neither.
-        let (one, zero) = (Padded::new(1.0f32), Padded::new(0.0f32));
-        // SAFETY: each shape names its tensor's own elements.
+        let (single, half, zero) = (
+            Padded::new(1.0f32),
+            Padded::new(f16::ONE),
+            Padded::new(0u32),
+        );
+        let one = if T::DATA_TYPE == F16 {
+            scalar(&half)
+        } else {
+            scalar(&single)
+        };
+        // SAFETY: each shape names its tensor's own elements, and the scalars have their type.
         operation.run(
             [Operand::input("x", x), Operand::output("y", y)],
             |raw, [x, y]| unsafe {
                 call!(miopenTransformTensor(
                     raw,
-                    scalar(&one),
+                    one,
                     from.as_raw(),
                     x,
                     scalar(&zero),

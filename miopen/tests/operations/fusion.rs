@@ -1,4 +1,7 @@
-use miopen::{Activation, Affine, BatchNorm, Convolution, ErrorKind, FusedBatchNorm, FusedConvolution, Moments, Reserve, Result};
+use miopen::{
+    Activation, Affine, BatchNorm, Convolution, ErrorKind, FusedBatchNorm, FusedConvolution,
+    Moments, Reserve, Result,
+};
 use testkit::{Trial, cases};
 
 use crate::convolution::PLAIN;
@@ -14,9 +17,19 @@ const LEAKY: Activation = Activation::LeakyRelu { slope: 0.25 };
 
 fn convolution_bias_and_activation() -> Result<()> {
     let gpu = Gpu::new();
-    let (x, w, bias) = (Array::random(PLAIN.x, 1), Array::random(PLAIN.w, 2), Array::random(&[3], 3));
+    let (x, w, bias) = (
+        Array::random(PLAIN.x, 1),
+        Array::random(PLAIN.w, 2),
+        Array::random(&[3], 3),
+    );
     let [input, filter, offsets] = [&x, &w, &bias].map(|array| gpu.put::<f32>(array));
-    let fused = FusedConvolution::new(&gpu.handle, &PLAIN.convolution(), LEAKY, input.descriptor(), filter.descriptor())?;
+    let fused = FusedConvolution::new(
+        &gpu.handle,
+        &PLAIN.convolution(),
+        LEAKY,
+        input.descriptor(),
+        filter.descriptor(),
+    )?;
     let mut y = gpu.blank(fused.output());
     fused.forward(&gpu.handle, &input, &filter, &offsets, &mut y)?;
 
@@ -24,9 +37,15 @@ fn convolution_bias_and_activation() -> Result<()> {
     let biased = Array::from_fn(PLAIN.y, |index| sums.at(index) + bias.at(&index[1..2]));
     gpu.expect("y", &y, &activation::reference(LEAKY, &biased));
 
-    gpu.refuses_short([PLAIN.x, PLAIN.w, &[3], PLAIN.y], |[x, w, bias, y]| fused.forward(&gpu.handle, &*x, &*w, &*bias, y));
+    gpu.refuses_short([PLAIN.x, PLAIN.w, &[3], PLAIN.y], |[x, w, bias, y]| {
+        fused.forward(&gpu.handle, &*x, &*w, &*bias, y)
+    });
     let elsewhere = fused.forward(&Gpu::new().handle, &input, &filter, &offsets, &mut y);
-    refused(elsewhere, ErrorKind::InvalidValue, &["the handle that compiled it"]);
+    refused(
+        elsewhere,
+        ErrorKind::InvalidValue,
+        &["the handle that compiled it"],
+    );
     Ok(())
 }
 
@@ -34,32 +53,98 @@ fn spatial_batch_norm() -> Result<()> {
     batch_norm::check::<f32>(BatchNorm::spatial(), Some(LEAKY), &[3, 2, 2, 3], &[2])
 }
 
-fn batch_norm_per_activation() -> Result<()> {
-    batch_norm::check::<f32>(BatchNorm::per_activation(), Some(LEAKY), &[4, 2, 3], &[2, 3])
+/// Both forward passes are checked before the backward one is refused.
+fn batch_norm_per_activation() {
+    let passes = batch_norm::check::<f32>(
+        BatchNorm::per_activation(),
+        Some(LEAKY),
+        &[4, 2, 3],
+        &[2, 3],
+    );
+    refused(
+        passes,
+        ErrorKind::NotSupported,
+        &["fused batch norm backward", "one by one"],
+    );
 }
 
 fn cases_without_a_kernel() {
     let gpu = Gpu::new();
     let fuse = |convolution: Convolution, dims: &[usize]| {
-        FusedConvolution::new(&gpu.handle, &convolution, LEAKY, &describe::<f32>(dims), &describe::<f32>(dims))
+        FusedConvolution::new(
+            &gpu.handle,
+            &convolution,
+            LEAKY,
+            &describe::<f32>(dims),
+            &describe::<f32>(dims),
+        )
     };
-    refused(fuse(Convolution::transposed(), &[2; 4]), ErrorKind::NotSupported, &["transposed"]);
-    refused(fuse(Convolution::new(), &[2; 5]), ErrorKind::NotSupported, &["3D"]);
+    refused(
+        fuse(Convolution::transposed(), &[2; 4]),
+        ErrorKind::NotSupported,
+        &["transposed"],
+    );
+    refused(
+        fuse(Convolution::new(), &[2; 5]),
+        ErrorKind::NotSupported,
+        &["3D"],
+    );
     let dilated = fuse(Convolution::new().dilation(&[2]).padding(&[1]), &[2; 4]);
-    refused(dilated, ErrorKind::NotSupported, &["miopenCompileFusionPlan", "no kernel"]);
+    refused(
+        dilated,
+        ErrorKind::NotSupported,
+        &["miopenCompileFusionPlan", "no kernel"],
+    );
 }
 
 fn short_buffers() -> Result<()> {
     let (gpu, mut reserve, data, own) = (Gpu::new(), Reserve::new(), &[3, 2][..], &[2][..]);
     let fused = FusedBatchNorm::new(BatchNorm::spatial(), LEAKY, &describe::<f32>(data))?;
-    gpu.refuses_short([data, data, own, own, own, own], |[x, y, scale, bias, mean, variance]| {
-        let affine = Affine { scale: &*scale, bias };
-        fused.forward(&gpu.handle, &*x, affine, Moments { mean: &*mean, variance }, &mut *y)
-            .or_else(|_| fused.forward_training(&gpu.handle, &*x, affine, Moments { mean, variance }, y, &mut reserve))
-    });
-    gpu.refuses_short([data, data, data, data, own, own, own, own], |[x, y, dy, dx, scale, bias, dscale, dbias]| {
-        let (affine, gradients) = (Affine { scale: &*scale, bias }, Affine { scale: dscale, bias: dbias });
-        fused.backward(&gpu.handle, &*x, affine, &*y, &*dy, dx, gradients, &reserve)
-    });
+    gpu.refuses_short(
+        [data, data, own, own, own, own],
+        |[x, y, scale, bias, mean, variance]| {
+            let affine = Affine {
+                scale: &*scale,
+                bias,
+            };
+            fused
+                .forward(
+                    &gpu.handle,
+                    &*x,
+                    affine,
+                    Moments {
+                        mean: &*mean,
+                        variance,
+                    },
+                    &mut *y,
+                )
+                .or_else(|_| {
+                    fused.forward_training(
+                        &gpu.handle,
+                        &*x,
+                        affine,
+                        Moments { mean, variance },
+                        y,
+                        &mut reserve,
+                    )
+                })
+        },
+    );
+    gpu.refuses_short(
+        [data, data, data, data, own, own, own, own],
+        |[x, y, dy, dx, scale, bias, dscale, dbias]| {
+            let (affine, gradients) = (
+                Affine {
+                    scale: &*scale,
+                    bias,
+                },
+                Affine {
+                    scale: dscale,
+                    bias: dbias,
+                },
+            );
+            fused.backward(&gpu.handle, &*x, affine, &*y, &*dy, dx, gradients, &reserve)
+        },
+    );
     Ok(())
 }

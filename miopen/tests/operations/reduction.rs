@@ -1,4 +1,6 @@
-use miopen::{DataType, ErrorKind, ReduceOp, Reduction, Result, Tensor, TensorDescriptor, bf16, f16};
+use miopen::{
+    DataType, ErrorKind, ReduceOp, Reduction, Result, Tensor, TensorDescriptor, bf16, f16,
+};
 use testkit::{Trial, cases};
 
 use crate::reference::{Array, indices, moved};
@@ -22,15 +24,27 @@ fn combine(op: ReduceOp, values: impl Iterator<Item = f64> + Clone) -> f64 {
     }
 }
 
-fn check<T: Number>(gpu: &Gpu, op: ReduceOp, axes: &[usize], dims: &[usize], strides: &[usize]) -> Result<()> {
+fn check<T: Number>(
+    gpu: &Gpu,
+    op: ReduceOp,
+    axes: &[usize],
+    dims: &[usize],
+    strides: &[usize],
+) -> Result<()> {
     let (reduction, x) = (Reduction::new(op, axes), Array::random(dims, 1));
-    let input = gpu.put_as::<T>(&x, &TensorDescriptor::with_strides(T::DATA_TYPE, dims, strides)?);
+    let input = gpu.put_as::<T>(
+        &x,
+        &TensorDescriptor::with_strides(T::DATA_TYPE, dims, strides)?,
+    );
     let mut y = gpu.blank::<T>(&reduction.output(input.descriptor())?);
     reduction.apply(&gpu.handle, &input, &mut y)?;
 
-    let kept = axes.iter().fold(dims.to_vec(), |dims, &axis| moved(&dims, axis, 1));
+    let kept = axes
+        .iter()
+        .fold(dims.to_vec(), |dims, &axis| moved(&dims, axis, 1));
     let expected = Array::from_fn(&kept, |own| {
-        let belongs = |index: &Vec<usize>| (0..dims.len()).all(|a| axes.contains(&a) || index[a] == own[a]);
+        let belongs =
+            |index: &Vec<usize>| (0..dims.len()).all(|a| axes.contains(&a) || index[a] == own[a]);
         combine(op, indices(dims).filter(belongs).map(|index| x.at(&index)))
     });
     gpu.expect(&reduction, &y, &expected);
@@ -54,28 +68,56 @@ fn other_types() -> Result<()> {
 
 fn indices_of_the_largest() -> Result<()> {
     let gpu = Gpu::new();
-    let x = Tensor::from_slice(&gpu.stream, &[3, 3], &[1.0f32, 5.0, 2.0, -7.0, -9.0, -3.0, 1.0, f32::NAN, 2.0])?;
-    let (mut y, mut found) = (Tensor::zeros(&gpu.stream, &[3, 1])?, Tensor::zeros(&gpu.stream, &[3, 1])?);
+    let x = Tensor::from_slice(
+        &gpu.stream,
+        &[3, 3],
+        &[1.0f32, 5.0, 2.0, -7.0, -9.0, -3.0, 1.0, f32::NAN, 2.0],
+    )?;
+    let (mut y, mut found) = (
+        Tensor::zeros(&gpu.stream, &[3, 1])?,
+        Tensor::zeros(&gpu.stream, &[3, 1])?,
+    );
     Reduction::new(ReduceOp::Max, &[1]).apply_with_indices(&gpu.handle, &x, &mut y, &mut found)?;
     let largest = y.to_vec(&gpu.stream)?;
-    assert!(largest[..2] == [5.0, -3.0] && largest[2].is_nan(), "{largest:?}");
+    assert!(
+        largest[..2] == [5.0, -3.0] && largest[2].is_nan(),
+        "{largest:?}"
+    );
     assert_eq!(found.to_vec(&gpu.stream)?, [1, 2, 1]);
 
-    let sum = Reduction::new(ReduceOp::Sum, &[1]).apply_with_indices(&gpu.handle, &x, &mut y, &mut found);
+    let sum =
+        Reduction::new(ReduceOp::Sum, &[1]).apply_with_indices(&gpu.handle, &x, &mut y, &mut found);
     refused(sum, ErrorKind::InvalidValue, &["Sum has no indices"]);
     let mut short = Tensor::zeros(&gpu.stream, &[2, 1])?;
-    let max = Reduction::new(ReduceOp::Max, &[1]).apply_with_indices(&gpu.handle, &x, &mut y, &mut short);
+    let max =
+        Reduction::new(ReduceOp::Max, &[1]).apply_with_indices(&gpu.handle, &x, &mut y, &mut short);
     refused(max, ErrorKind::ShapeMismatch, &["i32[2, 1]", "i32[3, 1]"]);
     Ok(())
 }
 
 fn cases_without_a_kernel() -> Result<()> {
     let (gpu, sum) = (Gpu::new(), ReduceOp::Sum);
-    refused(check::<bf16>(&gpu, sum, &[0], &[2], &[1]), ErrorKind::NotSupported, &["bf16"]);
-    refused(check::<f32>(&gpu, sum, &[0], &[1; 7], &[1; 7]), ErrorKind::NotSupported, &["6 dimensions"]);
+    refused(
+        check::<bf16>(&gpu, sum, &[0], &[2], &[1]),
+        ErrorKind::NotSupported,
+        &["bf16"],
+    );
+    refused(
+        check::<f32>(&gpu, sum, &[0], &[1; 7], &[1; 7]),
+        ErrorKind::NotSupported,
+        &["6 dimensions"],
+    );
     let x = TensorDescriptor::new(DataType::F32, &[2])?;
-    refused(Reduction::new(sum, &[1]).output(&x), ErrorKind::ShapeMismatch, &["no axis 1"]);
-    refused(Reduction::new(sum, &[]).output(&x), ErrorKind::InvalidValue, &["one axis"]);
+    refused(
+        Reduction::new(sum, &[1]).output(&x),
+        ErrorKind::ShapeMismatch,
+        &["no axis 1"],
+    );
+    refused(
+        Reduction::new(sum, &[]).output(&x),
+        ErrorKind::InvalidValue,
+        &["one axis"],
+    );
     Ok(())
 }
 

@@ -29,32 +29,49 @@ pub(crate) fn moved(index: &[usize], axis: usize, position: usize) -> Vec<usize>
 
 impl Array {
     pub(crate) fn from_fn(dims: &[usize], mut value: impl FnMut(&[usize]) -> f64) -> Self {
-        Self { dims: dims.to_vec(), values: indices(dims).map(|index| value(&index)).collect() }
+        Self {
+            dims: dims.to_vec(),
+            values: indices(dims).map(|index| value(&index)).collect(),
+        }
     }
 
     /// Evenly spaced values between -1 and 1, shuffled. None is 0 and no two are equal, so kinks
     /// and ties do not upset a finite difference.
     pub(crate) fn random(dims: &[usize], seed: u64) -> Self {
         let len: usize = dims.iter().product();
-        let mut values = Vec::from_iter((0..len).map(|i| (2.0 * i as f64 + 0.7) / len as f64 - 1.0));
+        let mut values =
+            Vec::from_iter((0..len).map(|i| (2.0 * i as f64 + 0.7) / len as f64 - 1.0));
         let mut rng = Rng::new(seed);
         (1..len).for_each(|i| values.swap(i, rng.below(i + 1)));
-        Self { dims: dims.to_vec(), values }
+        Self {
+            dims: dims.to_vec(),
+            values,
+        }
     }
 
     /// The element at `index`, broadcasting as NumPy does.
     pub(crate) fn at(&self, index: &[usize]) -> f64 {
         let own = &index[index.len() - self.dims.len()..];
-        self.values[own.iter().zip(&self.dims).fold(0, |flat, (i, dim)| flat * dim + i % dim)]
+        self.values[own
+            .iter()
+            .zip(&self.dims)
+            .fold(0, |flat, (i, dim)| flat * dim + i % dim)]
     }
 
     pub(crate) fn map(&self, f: impl Fn(f64) -> f64) -> Self {
-        Self { dims: self.dims.clone(), values: self.values.iter().copied().map(f).collect() }
+        Self {
+            dims: self.dims.clone(),
+            values: self.values.iter().copied().map(f).collect(),
+        }
     }
 
     pub(crate) fn dot(&self, other: &Self) -> f64 {
         assert_eq!(self.dims, other.dims);
-        self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum()
+        self.values
+            .iter()
+            .zip(&other.values)
+            .map(|(a, b)| a * b)
+            .sum()
     }
 
     /// The gradient of `loss` at this array, by central differences.
@@ -69,6 +86,9 @@ impl Array {
             nearby.values[i] = value;
             (above - below) / (2.0 * STEP)
         });
-        Self { dims: self.dims.clone(), values: slopes.collect() }
+        Self {
+            dims: self.dims.clone(),
+            values: slopes.collect(),
+        }
     }
 }

@@ -3,7 +3,9 @@
 use std::fmt::Debug;
 
 use hip::{Device, Stream};
-use miopen::{Element, ErrorKind, Handle, Layout, Result, Tensor, TensorDescriptor, TensorView, bf16, f16};
+use miopen::{
+    Element, ErrorKind, Handle, Layout, Result, Tensor, TensorDescriptor, TensorView, bf16, f16,
+};
 use testkit::{Trial, cases};
 
 use crate::reference::{Array, indices};
@@ -48,7 +50,10 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn new() -> Self {
         let stream = Stream::new(Device::new(0).unwrap()).unwrap();
-        Self { handle: Handle::new(&stream).unwrap(), stream }
+        Self {
+            handle: Handle::new(&stream).unwrap(),
+            stream,
+        }
     }
 
     pub(crate) fn put<T: Number>(&self, array: &Array) -> Tensor<T> {
@@ -56,14 +61,25 @@ impl Gpu {
     }
 
     pub(crate) fn put_in<T: Number>(&self, array: &Array, layout: Layout) -> Tensor<T> {
-        self.put_as(array, &TensorDescriptor::with_layout(T::DATA_TYPE, &array.dims, layout).unwrap())
+        self.put_as(
+            array,
+            &TensorDescriptor::with_layout(T::DATA_TYPE, &array.dims, layout).unwrap(),
+        )
     }
 
     /// Gaps hold NaN, or 0 in an integer type.
-    pub(crate) fn put_as<T: Number>(&self, array: &Array, descriptor: &TensorDescriptor) -> Tensor<T> {
+    pub(crate) fn put_as<T: Number>(
+        &self,
+        array: &Array,
+        descriptor: &TensorDescriptor,
+    ) -> Tensor<T> {
         let mut stored = vec![T::nearest(f64::NAN); descriptor.extent()];
         for (index, &value) in indices(&array.dims).zip(&array.values) {
-            let offset: usize = index.iter().zip(descriptor.strides()).map(|(i, s)| i * s).sum();
+            let offset: usize = index
+                .iter()
+                .zip(descriptor.strides())
+                .map(|(i, s)| i * s)
+                .sum();
             stored[offset] = T::nearest(value);
         }
         Tensor::new(*descriptor, self.stream.upload(&stored).unwrap()).unwrap()
@@ -75,36 +91,71 @@ impl Gpu {
     }
 
     pub(crate) fn get<T: Number>(&self, tensor: &Tensor<T>) -> Array {
-        let values = tensor.to_vec(&self.stream).unwrap().into_iter().map(Into::into).collect();
-        Array { dims: tensor.descriptor().dims().to_vec(), values }
+        let values = tensor
+            .to_vec(&self.stream)
+            .unwrap()
+            .into_iter()
+            .map(Into::into)
+            .collect();
+        Array {
+            dims: tensor.descriptor().dims().to_vec(),
+            values,
+        }
     }
 
     #[track_caller]
     pub(crate) fn expect<T: Number>(&self, what: impl Debug, tensor: &Tensor<T>, expected: &Array) {
         let actual = self.get(tensor);
-        assert!(is_close(&actual, expected, T::TOLERANCE), "{what:?} in {}:\n  got {actual:?}\n  not {expected:?}", T::DATA_TYPE);
+        assert!(
+            is_close(&actual, expected, T::TOLERANCE),
+            "{what:?} in {}:\n  got {actual:?}\n  not {expected:?}",
+            T::DATA_TYPE
+        );
     }
 
     /// Makes each operand short in turn, and checks that neither way of passing it works: under
     /// the right descriptor, or under a smaller one that fits it.
     #[track_caller]
-    pub(crate) fn refuses_short<const N: usize>(&self, dims: [&[usize]; N], mut operation: impl FnMut(&mut [Tensor<f32>; N]) -> Result<()>) {
+    pub(crate) fn refuses_short<const N: usize>(
+        &self,
+        dims: [&[usize]; N],
+        mut operation: impl FnMut(&mut [Tensor<f32>; N]) -> Result<()>,
+    ) {
         for short in 0..N {
             let mut shortened = dims[short].to_vec();
             shortened[0] -= 1;
-            let mut tensors = std::array::from_fn(|n| Tensor::zeros(&self.stream, if n == short { &shortened } else { dims[n] }).unwrap());
+            let mut tensors = std::array::from_fn(|n| {
+                Tensor::zeros(&self.stream, if n == short { &shortened } else { dims[n] }).unwrap()
+            });
             let (small, full) = (tensors[short].view(), describe::<f32>(dims[short]));
-            refused(TensorView::new(full, small.data()), ErrorKind::BufferTooSmall, &[&full.to_string()]);
+            refused(
+                TensorView::new(full, small.data()),
+                ErrorKind::BufferTooSmall,
+                &[&full.to_string()],
+            );
             let error = operation(&mut tensors).expect_err(&format!("operand {short} was short"));
-            assert_eq!(error.kind(), ErrorKind::ShapeMismatch, "operand {short}: {error}");
+            assert_eq!(
+                error.kind(),
+                ErrorKind::ShapeMismatch,
+                "operand {short}: {error}"
+            );
             assert_eq!(error.function(), None, "operand {short} reached MIOpen");
         }
     }
 }
 
 fn is_close(actual: &Array, expected: &Array, tolerance: f64) -> bool {
-    let allowed = tolerance * expected.values.iter().fold(0.0, |largest, v| v.abs().max(largest));
-    actual.dims == expected.dims && actual.values.iter().zip(&expected.values).all(|(a, e)| (a - e).abs() <= allowed)
+    let allowed = tolerance
+        * expected
+            .values
+            .iter()
+            .fold(0.0, |largest, v| v.abs().max(largest));
+    actual.dims == expected.dims
+        && actual
+            .values
+            .iter()
+            .zip(&expected.values)
+            .all(|(a, e)| (a - e).abs() <= allowed)
 }
 
 /// Checks an error's kind, and that its message has each of `words`.
@@ -113,7 +164,10 @@ pub(crate) fn refused<T: Debug>(result: Result<T>, kind: ErrorKind, words: &[&st
     let error = result.expect_err("the call should have been refused");
     assert_eq!(error.kind(), kind, "{error}");
     for word in words {
-        assert!(error.to_string().contains(word), "{word:?} is not in: {error}");
+        assert!(
+            error.to_string().contains(word),
+            "{word:?} is not in: {error}"
+        );
     }
 }
 
@@ -126,5 +180,9 @@ fn the_comparison_rejects_wrong_arrays() {
     assert!(is_close(&right.map(|v| v + 1e-6), &right, f32::TOLERANCE));
     assert!(!is_close(&right.map(|v| v + 1e-4), &right, f32::TOLERANCE));
     assert!(!is_close(&right.map(|_| f64::NAN), &right, f32::TOLERANCE));
-    assert!(!is_close(&Array::random(&[3, 2], 1), &right, f32::TOLERANCE));
+    assert!(!is_close(
+        &Array::random(&[3, 2], 1),
+        &right,
+        f32::TOLERANCE
+    ));
 }

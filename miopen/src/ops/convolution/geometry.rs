@@ -25,7 +25,11 @@ use crate::tensor::{Layout, TensorDescriptor};
 /// assert_eq!(y.dims(), [8, 64, 112, 112]);
 /// # Ok::<(), miopen::Error>(())
 /// ```
-#[doc(alias = "miopenConvolutionDescriptor_t", alias = "miopenInitConvolutionDescriptor", alias = "miopenInitConvolutionNdDescriptor")]
+#[doc(
+    alias = "miopenConvolutionDescriptor_t",
+    alias = "miopenInitConvolutionDescriptor",
+    alias = "miopenInitConvolutionNdDescriptor"
+)]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
     padding: PerAxis,
@@ -59,32 +63,50 @@ impl Convolution {
 
     /// A transposed convolution. Its filter is `[inputs, outputs / groups, ..]`.
     pub fn transposed() -> Self {
-        Self { transposed: true, ..Self::new() }
+        Self {
+            transposed: true,
+            ..Self::new()
+        }
     }
 
     /// The zeros added on each side.
     #[must_use]
     pub fn padding(self, padding: &[usize]) -> Self {
-        Self { padding: PerAxis::new(padding), ..self }
+        Self {
+            padding: PerAxis::new(padding),
+            ..self
+        }
     }
 
     /// The step between positions of the filter.
     #[must_use]
     pub fn stride(self, stride: &[usize]) -> Self {
-        Self { stride: PerAxis::new(stride), ..self }
+        Self {
+            stride: PerAxis::new(stride),
+            ..self
+        }
     }
 
     /// The step between the filter's own elements.
     #[must_use]
     pub fn dilation(self, dilation: &[usize]) -> Self {
-        Self { dilation: PerAxis::new(dilation), ..self }
+        Self {
+            dilation: PerAxis::new(dilation),
+            ..self
+        }
     }
 
     /// Makes a transposed convolution's output larger at the far end, by less than the stride.
-    #[doc(alias = "miopenSetTransposeConvOutputPadding", alias = "miopenSetTransposeConvNdOutputPadding")]
+    #[doc(
+        alias = "miopenSetTransposeConvOutputPadding",
+        alias = "miopenSetTransposeConvNdOutputPadding"
+    )]
     #[must_use]
     pub fn output_padding(self, output_padding: &[usize]) -> Self {
-        Self { output_padding: PerAxis::new(output_padding), ..self }
+        Self {
+            output_padding: PerAxis::new(output_padding),
+            ..self
+        }
     }
 
     /// Splits the channels into groups that do not mix. As many as there are inputs is depthwise.
@@ -98,16 +120,30 @@ impl Convolution {
     #[doc(alias = "miopenSetConvolutionAttribute")]
     #[must_use]
     pub fn deterministic(self, deterministic: bool) -> Self {
-        Self { deterministic, ..self }
+        Self {
+            deterministic,
+            ..self
+        }
     }
 
     /// The descriptor of `y` for this input and filter. For `i8` its type is `i32`.
-    #[doc(alias = "miopenGetConvolutionForwardOutputDim", alias = "miopenGetConvolutionNdForwardOutputDim")]
+    #[doc(
+        alias = "miopenGetConvolutionForwardOutputDim",
+        alias = "miopenGetConvolutionNdForwardOutputDim"
+    )]
     pub fn output(&self, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<TensorDescriptor> {
         let [padding, stride, dilation] = self.resolve(x)?;
         let output_padding = self.output_padding.resolve("output padding", 0, x)?;
-        ensure!(w.data_type() == x.data_type(), TypeMismatch, "w is {w}, but x is {x}");
-        ensure!(w.rank() == x.rank(), ShapeMismatch, "w is {w}, but must have as many dimensions as x, {x}");
+        ensure!(
+            w.data_type() == x.data_type(),
+            TypeMismatch,
+            "w is {w}, but x is {x}"
+        );
+        ensure!(
+            w.rank() == x.rank(),
+            ShapeMismatch,
+            "w is {w}, but must have as many dimensions as x, {x}"
+        );
         x.require_indexable()?;
         w.require_indexable()?;
 
@@ -117,43 +153,96 @@ impl Convolution {
         for (axis, dim) in dims[2..].iter_mut().enumerate() {
             let span = (w.dims()[axis + 2] - 1) * dilation[axis] + 1;
             let extra = output_padding[axis];
-            ensure!(extra == 0 || (self.transposed && extra < stride[axis]), InvalidValue, "the output padding is {output_padding:?}, but needs a transposed convolution with a larger stride");
+            ensure!(
+                extra == 0 || (self.transposed && extra < stride[axis]),
+                InvalidValue,
+                "the output padding is {output_padding:?}, but needs a transposed convolution with a larger stride"
+            );
             *dim = if self.transposed {
                 let padded = (*dim - 1) * stride[axis] + span + extra;
                 int("the padded output", padded)?;
-                ensure!(padded > 2 * padding[axis], ShapeMismatch, "the padding {padding:?} leaves nothing of the output of {x} and {w}");
+                ensure!(
+                    padded > 2 * padding[axis],
+                    ShapeMismatch,
+                    "the padding {padding:?} leaves nothing of the output of {x} and {w}"
+                );
                 padded - 2 * padding[axis]
             } else {
-                window::positions(*dim, span, padding[axis], stride[axis]).map_err(|error| error.context(format_args!("w is {w} and x is {x}")))?
+                window::positions(*dim, span, padding[axis], stride[axis])
+                    .map_err(|error| error.context(format_args!("w is {w} and x is {x}")))?
             };
         }
-        let data_type = if x.data_type() == DataType::I8 { DataType::I32 } else { x.data_type() };
+        let data_type = if x.data_type() == DataType::I8 {
+            DataType::I32
+        } else {
+            x.data_type()
+        };
         TensorDescriptor::with_layout(data_type, &dims, shared_layout(x, w)?)
     }
 
     fn output_channels(&self, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<usize> {
         let (groups, whole, share) = (self.groups, w.dims()[0], w.dims()[1]);
-        ensure!(groups > 0 && whole.is_multiple_of(groups), InvalidValue, "the first dimension of w, {w}, cannot be split into {groups} groups");
-        let (inputs, outputs) = if self.transposed { (whole, share * groups) } else { (share * groups, whole) };
-        ensure!(x.dims()[1] == inputs, ShapeMismatch, "x is {x}, but w, {w}, takes {inputs} channels in {groups} groups");
+        ensure!(
+            groups > 0 && whole.is_multiple_of(groups),
+            InvalidValue,
+            "the first dimension of w, {w}, cannot be split into {groups} groups"
+        );
+        let (inputs, outputs) = if self.transposed {
+            (whole, share * groups)
+        } else {
+            (share * groups, whole)
+        };
+        ensure!(
+            x.dims()[1] == inputs,
+            ShapeMismatch,
+            "x is {x}, but w, {w}, takes {inputs} channels in {groups} groups"
+        );
         Ok(outputs)
     }
 
     fn resolve(&self, x: &TensorDescriptor) -> Result<[Vec<usize>; 3]> {
-        Ok([self.padding.resolve("padding", 0, x)?, self.stride.resolve("stride", 1, x)?, self.dilation.resolve("dilation", 1, x)?])
+        Ok([
+            self.padding.resolve("padding", 0, x)?,
+            self.stride.resolve("stride", 1, x)?,
+            self.dilation.resolve("dilation", 1, x)?,
+        ])
     }
 
     /// The C descriptor. It is never transposed: the caller swaps `x` and `y` instead.
-    pub(super) fn to_raw(&self, x: &TensorDescriptor) -> Result<Owned<miopenConvolutionDescriptor>> {
+    pub(super) fn to_raw(
+        &self,
+        x: &TensorDescriptor,
+    ) -> Result<Owned<miopenConvolutionDescriptor>> {
         let [padding, stride, dilation] = self.resolve(x)?;
-        let (padding, stride, dilation) = (window::ints(&padding, 0), window::ints(&stride, 1), window::ints(&dilation, 1));
-        let (rank, groups) = (padding.len() as c_int, int("the number of groups", self.groups)?);
+        let (padding, stride, dilation) = (
+            window::ints(&padding, 0),
+            window::ints(&stride, 1),
+            window::ints(&dilation, 1),
+        );
+        let (rank, groups) = (
+            padding.len() as c_int,
+            int("the number of groups", self.groups)?,
+        );
         // SAFETY: the functions are a pair, and each vector has `rank` entries.
         unsafe {
-            let raw = create!(miopenCreateConvolutionDescriptor(), miopenDestroyConvolutionDescriptor)?;
-            call!(miopenInitConvolutionNdDescriptor(raw.raw(), rank, padding.as_ptr(), stride.as_ptr(), dilation.as_ptr(), miopenConvolutionMode_t::miopenConvolution))?;
+            let raw = create!(
+                miopenCreateConvolutionDescriptor(),
+                miopenDestroyConvolutionDescriptor
+            )?;
+            call!(miopenInitConvolutionNdDescriptor(
+                raw.raw(),
+                rank,
+                padding.as_ptr(),
+                stride.as_ptr(),
+                dilation.as_ptr(),
+                miopenConvolutionMode_t::miopenConvolution
+            ))?;
             call!(miopenSetConvolutionGroupCount(raw.raw(), groups))?;
-            call!(miopenSetConvolutionAttribute(raw.raw(), miopenConvolutionAttrib_t::MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, self.deterministic.into()))?;
+            call!(miopenSetConvolutionAttribute(
+                raw.raw(),
+                miopenConvolutionAttrib_t::MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC,
+                self.deterministic.into()
+            ))?;
             Ok(raw)
         }
     }

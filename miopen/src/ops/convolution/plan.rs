@@ -43,14 +43,31 @@ pub struct ConvolutionPlan {
 
 impl ConvolutionPlan {
     /// A plan in immediate mode.
-    pub fn new(handle: &Handle, convolution: &Convolution, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<Self> {
+    pub fn new(
+        handle: &Handle,
+        convolution: &Convolution,
+        x: &TensorDescriptor,
+        w: &TensorDescriptor,
+    ) -> Result<Self> {
         Self::with_options(handle, convolution, x, w, PlanOptions::new())
     }
 
     /// A plan with a search or a limit on the workspace.
-    pub fn with_options(handle: &Handle, convolution: &Convolution, x: &TensorDescriptor, w: &TensorDescriptor, options: PlanOptions) -> Result<Self> {
-        let problem = Problem::new(convolution, x, w).map_err(|error| error.context("convolution"))?;
-        Ok(Self { problem, device: handle.device(), options, chosen: Default::default() })
+    pub fn with_options(
+        handle: &Handle,
+        convolution: &Convolution,
+        x: &TensorDescriptor,
+        w: &TensorDescriptor,
+        options: PlanOptions,
+    ) -> Result<Self> {
+        let problem =
+            Problem::new(convolution, x, w).map_err(|error| error.context("convolution"))?;
+        Ok(Self {
+            problem,
+            device: handle.device(),
+            options,
+            chosen: Default::default(),
+        })
     }
 
     /// The descriptor of `y` and `dy`.
@@ -59,30 +76,82 @@ impl ConvolutionPlan {
     }
 
     /// Computes `y`. Its type is that of `x`, or `i32` for `i8`.
-    #[doc(alias = "miopenConvolutionForward", alias = "miopenConvolutionForwardImmediate")]
-    pub fn forward<'a, T: Element, U: Element>(&self, handle: &Handle, x: impl Into<TensorView<'a, T>>, w: impl Into<TensorView<'a, T>>, y: impl Into<TensorViewMut<'a, U>>) -> Result<()> {
-        let operands = [Operand::input("x", x.into()), Operand::input("w", w.into()), Operand::output("y", y.into())];
+    #[doc(
+        alias = "miopenConvolutionForward",
+        alias = "miopenConvolutionForwardImmediate"
+    )]
+    pub fn forward<'a, T: Element, U: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorView<'a, T>>,
+        w: impl Into<TensorView<'a, T>>,
+        y: impl Into<TensorViewMut<'a, U>>,
+    ) -> Result<()> {
+        let operands = [
+            Operand::input("x", x.into()),
+            Operand::input("w", w.into()),
+            Operand::output("y", y.into()),
+        ];
         self.run(handle, "convolution forward", Pass::Forward, operands)
     }
 
     /// Computes `dx`.
-    #[doc(alias = "miopenConvolutionBackwardData", alias = "miopenConvolutionBackwardDataImmediate")]
-    pub fn backward_data<'a, T: Element>(&self, handle: &Handle, w: impl Into<TensorView<'a, T>>, dy: impl Into<TensorView<'a, T>>, dx: impl Into<TensorViewMut<'a, T>>) -> Result<()> {
-        let operands = [Operand::output("dx", dx.into()), Operand::input("w", w.into()), Operand::input("dy", dy.into())];
-        self.run(handle, "convolution backward data", Pass::BackwardData, operands)
+    #[doc(
+        alias = "miopenConvolutionBackwardData",
+        alias = "miopenConvolutionBackwardDataImmediate"
+    )]
+    pub fn backward_data<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        w: impl Into<TensorView<'a, T>>,
+        dy: impl Into<TensorView<'a, T>>,
+        dx: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        let operands = [
+            Operand::output("dx", dx.into()),
+            Operand::input("w", w.into()),
+            Operand::input("dy", dy.into()),
+        ];
+        self.run(
+            handle,
+            "convolution backward data",
+            Pass::BackwardData,
+            operands,
+        )
     }
 
     /// Computes `dw`.
-    #[doc(alias = "miopenConvolutionBackwardWeights", alias = "miopenConvolutionBackwardWeightsImmediate")]
-    pub fn backward_weights<'a, T: Element>(&self, handle: &Handle, x: impl Into<TensorView<'a, T>>, dy: impl Into<TensorView<'a, T>>, dw: impl Into<TensorViewMut<'a, T>>) -> Result<()> {
-        let operands = [Operand::input("x", x.into()), Operand::output("dw", dw.into()), Operand::input("dy", dy.into())];
-        self.run(handle, "convolution backward weights", Pass::BackwardWeights, operands)
+    #[doc(
+        alias = "miopenConvolutionBackwardWeights",
+        alias = "miopenConvolutionBackwardWeightsImmediate"
+    )]
+    pub fn backward_weights<'a, T: Element>(
+        &self,
+        handle: &Handle,
+        x: impl Into<TensorView<'a, T>>,
+        dy: impl Into<TensorView<'a, T>>,
+        dw: impl Into<TensorViewMut<'a, T>>,
+    ) -> Result<()> {
+        let operands = [
+            Operand::input("x", x.into()),
+            Operand::output("dw", dw.into()),
+            Operand::input("dy", dy.into()),
+        ];
+        self.run(
+            handle,
+            "convolution backward weights",
+            Pass::BackwardWeights,
+            operands,
+        )
     }
 
     /// Chooses and compiles a pass's solution now, if that has not been done, and returns it.
     ///
     /// It is the best one that compiles. A plan with a search must be prepared before a capture.
-    #[doc(alias = "miopenConvolutionForwardCompileSolution", alias = "miopenConvolutionBackwardDataCompileSolution")]
+    #[doc(
+        alias = "miopenConvolutionForwardCompileSolution",
+        alias = "miopenConvolutionBackwardDataCompileSolution"
+    )]
     #[doc(alias = "miopenConvolutionBackwardWeightsCompileSolution")]
     pub fn prepare(&self, handle: &Handle, pass: Pass) -> Result<Solution> {
         handle.require_device("the plan", self.device)?;
@@ -103,43 +172,78 @@ impl ConvolutionPlan {
     }
 
     /// The solutions of a pass that fit the workspace limit, best first.
-    #[doc(alias = "miopenConvolutionForwardGetSolution", alias = "miopenConvolutionBackwardDataGetSolution")]
+    #[doc(
+        alias = "miopenConvolutionForwardGetSolution",
+        alias = "miopenConvolutionBackwardDataGetSolution"
+    )]
     #[doc(alias = "miopenConvolutionBackwardWeightsGetSolution")]
     pub fn solutions(&self, handle: &Handle, pass: Pass) -> Result<Vec<Solution>> {
         handle.require_device("the plan", self.device)?;
-        let PlanOptions { search, workspace_limit } = self.options;
+        let PlanOptions {
+            search,
+            workspace_limit,
+        } = self.options;
         let mut solutions = match search {
             Search::Immediate => self.problem.look_up(handle, pass)?,
-            _ => self.problem.find(handle, pass, search == Search::Exhaustive, workspace_limit)?,
+            _ => self
+                .problem
+                .find(handle, pass, search == Search::Exhaustive, workspace_limit)?,
         };
         solutions.retain(|solution| solution.workspace_size() <= workspace_limit);
         Ok(solutions)
     }
 
-    /// Makes a pass use one of its [`solutions`](Self::solutions). One that does not apply is refused.
+    /// Makes a pass use one of its [`solutions`](Self::solutions). Any other is refused.
     pub fn select(&mut self, handle: &Handle, pass: Pass, solution: Solution) -> Result<()> {
-        handle.require_device("the plan", self.device)?;
+        // MIOpen would build any solver for any problem, and run it out of bounds.
+        let applies = self
+            .solutions(handle, pass)?
+            .iter()
+            .any(|own| own.id() == solution.id());
+        ensure!(
+            applies,
+            InvalidValue,
+            "solver {} is not among this plan's solutions for {pass:?} within the workspace limit",
+            solution.id()
+        );
         self.choose(handle, pass, solution).map(drop)
     }
 
     fn choose(&self, handle: &Handle, pass: Pass, solution: Solution) -> Result<Solution> {
         let solution = self.problem.compile(handle, pass, solution)?;
         let (needed, limit) = (solution.workspace_size(), self.options.workspace_limit);
-        ensure!(needed <= limit, InvalidValue, "the solution needs {needed} bytes of workspace, but the limit is {limit}");
+        ensure!(
+            needed <= limit,
+            InvalidValue,
+            "the solution needs {needed} bytes of workspace, but the limit is {limit}"
+        );
         self.chosen[pass as usize].set(Some(solution));
         Ok(solution)
     }
 
     /// The operands are in the order `x`, `w`, `y`, and the pass's output is one of them.
-    fn run(&self, handle: &Handle, name: &'static str, pass: Pass, [x, w, y]: [Operand<'_>; 3]) -> Result<()> {
+    fn run(
+        &self,
+        handle: &Handle,
+        name: &'static str,
+        pass: Pass,
+        [x, w, y]: [Operand<'_>; 3],
+    ) -> Result<()> {
         Operation::perform(handle, name, |operation| {
             let problem = &self.problem;
-            let (x, w, y) = (x.fitting(&problem.x)?, w.fitting(&problem.w)?, y.fitting(&problem.y)?);
+            let (x, w, y) = (
+                x.fitting(&problem.x)?,
+                w.fitting(&problem.w)?,
+                y.fitting(&problem.y)?,
+            );
             let solution = self.prepare(handle, pass)?;
             let mut workspace = handle.workspace(solution.workspace_size())?;
             // SAFETY: the solution was compiled for this pass and device, the tensors were just
             // checked, and the workspace was just grown.
-            operation.run([x, w, y, Operand::scratch("the workspace", &mut *workspace)], |raw, tensors| unsafe { problem.run(raw, pass, solution, tensors) })
+            operation.run(
+                [x, w, y, Operand::scratch("the workspace", &mut *workspace)],
+                |raw, tensors| unsafe { problem.run(raw, pass, solution, tensors) },
+            )
         })
     }
 }

@@ -4,8 +4,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use miopen_sys::{
-    miopenConvSolution_t, miopenConvolutionDescriptor, miopenConvolutionDescriptor_t, miopenHandle_t, miopenProblemDirection_t,
-    miopenSolution, miopenTensorArgumentId_t, miopenTensorDescriptor_t,
+    miopenConvSolution_t, miopenConvolutionDescriptor, miopenConvolutionDescriptor_t,
+    miopenHandle_t, miopenProblemDirection_t, miopenSolution, miopenTensorArgumentId_t,
+    miopenTensorDescriptor_t,
 };
 
 use super::geometry::{Convolution, shared_layout};
@@ -33,7 +34,11 @@ pub(in crate::ops) struct Problem {
 }
 
 impl Problem {
-    pub(in crate::ops) fn new(convolution: &Convolution, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<Self> {
+    pub(in crate::ops) fn new(
+        convolution: &Convolution,
+        x: &TensorDescriptor,
+        w: &TensorDescriptor,
+    ) -> Result<Self> {
         require::data_type(x, &[F32, F16, BF16, I8])?;
         let (y, layout) = (convolution.output(x, w)?, shared_layout(x, w)?);
         Ok(Self {
@@ -42,17 +47,30 @@ impl Problem {
             y,
             transposed: convolution.transposed,
             convolution: convolution.to_raw(x)?,
-            tensors: [window::raw(x, layout)?, window::raw(w, layout)?, window::raw(&y, layout)?],
+            tensors: [
+                window::raw(x, layout)?,
+                window::raw(w, layout)?,
+                window::raw(&y, layout)?,
+            ],
         })
     }
 
     /// The ordinary convolution, with its `x`, `w` and `y`.
-    pub(in crate::ops) fn raw(&self) -> (miopenConvolutionDescriptor_t, [miopenTensorDescriptor_t; 3]) {
-        (self.convolution.raw(), self.orient(self.tensors.each_ref().map(RawTensorDescriptor::as_raw)))
+    pub(in crate::ops) fn raw(
+        &self,
+    ) -> (miopenConvolutionDescriptor_t, [miopenTensorDescriptor_t; 3]) {
+        (
+            self.convolution.raw(),
+            self.orient(self.tensors.each_ref().map(RawTensorDescriptor::as_raw)),
+        )
     }
 
     fn orient<T>(&self, [x, w, y]: [T; 3]) -> [T; 3] {
-        if self.transposed { [y, w, x] } else { [x, w, y] }
+        if self.transposed {
+            [y, w, x]
+        } else {
+            [x, w, y]
+        }
     }
 
     /// The pass of the ordinary convolution.
@@ -62,7 +80,11 @@ impl Problem {
             Pass::BackwardData if self.transposed => Pass::Forward,
             pass => pass,
         };
-        ensure!(pass == Pass::Forward || self.x.data_type() != I8, NotSupported, "for i8 MIOpen has only the forward pass, and not transposed");
+        ensure!(
+            pass == Pass::Forward || self.x.data_type() != I8,
+            NotSupported,
+            "for i8 MIOpen has only the forward pass, and not transposed"
+        );
         Ok(pass)
     }
 
@@ -74,16 +96,49 @@ impl Problem {
         // SAFETY: the descriptors are alive, and the list has the room that is stated.
         handle.query(|raw| unsafe {
             match pass {
-                Pass::Forward => call!(miopenConvolutionForwardGetSolution(raw, w, x, conv, y, MAX_SOLUTIONS, &mut count, list)),
-                Pass::BackwardData => call!(miopenConvolutionBackwardDataGetSolution(raw, y, w, conv, x, MAX_SOLUTIONS, &mut count, list)),
-                Pass::BackwardWeights => call!(miopenConvolutionBackwardWeightsGetSolution(raw, y, x, conv, w, MAX_SOLUTIONS, &mut count, list)),
+                Pass::Forward => call!(miopenConvolutionForwardGetSolution(
+                    raw,
+                    w,
+                    x,
+                    conv,
+                    y,
+                    MAX_SOLUTIONS,
+                    &mut count,
+                    list
+                )),
+                Pass::BackwardData => call!(miopenConvolutionBackwardDataGetSolution(
+                    raw,
+                    y,
+                    w,
+                    conv,
+                    x,
+                    MAX_SOLUTIONS,
+                    &mut count,
+                    list
+                )),
+                Pass::BackwardWeights => call!(miopenConvolutionBackwardWeightsGetSolution(
+                    raw,
+                    y,
+                    x,
+                    conv,
+                    w,
+                    MAX_SOLUTIONS,
+                    &mut count,
+                    list
+                )),
             }
         })?;
         Ok(solutions.into_iter().take(count).map(Solution).collect())
     }
 
     /// The solutions that a search ran, fastest first.
-    pub(super) fn find(&self, handle: &Handle, pass: Pass, tune: bool, workspace_limit: usize) -> Result<Vec<Solution>> {
+    pub(super) fn find(
+        &self,
+        handle: &Handle,
+        pass: Pass,
+        tune: bool,
+        workspace_limit: usize,
+    ) -> Result<Vec<Solution>> {
         use {miopenProblemDirection_t as Direction, miopenTensorArgumentId_t as Id};
         handle.forbid_capture("a search for solutions")?;
         let direction = match self.raw_pass(pass)? {
@@ -92,46 +147,82 @@ impl Problem {
             Pass::BackwardWeights => Direction::miopenProblemDirectionBackwardWeights,
         };
         let (conv, tensors) = self.raw();
-        let ids = [Id::miopenTensorConvolutionX, Id::miopenTensorConvolutionW, Id::miopenTensorConvolutionY];
+        let ids = [
+            Id::miopenTensorConvolutionX,
+            Id::miopenTensorConvolutionW,
+            Id::miopenTensorConvolutionY,
+        ];
         let (mut found, mut count) = ([null_mut(); MAX_SOLUTIONS], 0);
 
         let mut workspace = handle.workspace(0)?;
         // SAFETY: each pair of functions matches, the descriptors are alive, and the list has the
         // room that is stated. The search touches only memory that it allocates.
         handle.enqueue(&[hip::Access::write(&mut *workspace)], |raw, _| unsafe {
-            let problem = create!(miopenCreateConvProblem(conv, direction), miopenDestroyProblem)?;
+            let problem = create!(
+                miopenCreateConvProblem(conv, direction),
+                miopenDestroyProblem
+            )?;
             for (id, tensor) in ids.into_iter().zip(tensors) {
                 call!(miopenSetProblemTensorDescriptor(problem.raw(), id, tensor))?;
             }
             let options = create!(miopenCreateFindOptions(), miopenDestroyFindOptions)?;
             call!(miopenSetFindOptionTuning(options.raw(), tune.into()))?;
-            call!(miopenSetFindOptionWorkspaceLimit(options.raw(), workspace_limit))?;
-            call!(miopenFindSolutions(raw, problem.raw(), options.raw(), found.as_mut_ptr(), &mut count, MAX_SOLUTIONS))
+            call!(miopenSetFindOptionWorkspaceLimit(
+                options.raw(),
+                workspace_limit
+            ))?;
+            call!(miopenFindSolutions(
+                raw,
+                problem.raw(),
+                options.raw(),
+                found.as_mut_ptr(),
+                &mut count,
+                MAX_SOLUTIONS
+            ))
         })??;
         // SAFETY: the search made `count` solutions, and gave them to us.
         let adopt = |raw| unsafe { Owned::adopt(raw, miopen_sys::miopenDestroySolution) };
-        Vec::from_iter(found.into_iter().take(count).map(adopt)).iter().map(describe).collect()
+        Vec::from_iter(found.into_iter().take(count).map(adopt))
+            .iter()
+            .map(describe)
+            .collect()
     }
 
     /// Compiles a solution, and gives it back with the workspace that it needs for this problem.
-    pub(super) fn compile(&self, handle: &Handle, pass: Pass, Solution(mut solution): Solution) -> Result<Solution> {
+    pub(super) fn compile(
+        &self,
+        handle: &Handle,
+        pass: Pass,
+        Solution(mut solution): Solution,
+    ) -> Result<Solution> {
         let ((conv, [x, w, y]), pass) = (self.raw(), self.raw_pass(pass)?);
         let (id, bytes) = (solution.solution_id, &mut solution.workspace_size);
-        // SAFETY: the descriptors are alive. The first call fails if the solver does not apply to
-        // them, which the second takes on trust.
+        // SAFETY: the descriptors are alive, and the pointer is to a local.
         handle.query(|raw| unsafe {
             match pass {
                 Pass::Forward => {
-                    call!(miopenConvolutionForwardGetSolutionWorkspaceSize(raw, w, x, conv, y, id, bytes))?;
-                    call!(miopenConvolutionForwardCompileSolution(raw, w, x, conv, y, id))
+                    call!(miopenConvolutionForwardGetSolutionWorkspaceSize(
+                        raw, w, x, conv, y, id, bytes
+                    ))?;
+                    call!(miopenConvolutionForwardCompileSolution(
+                        raw, w, x, conv, y, id
+                    ))
                 }
                 Pass::BackwardData => {
-                    call!(miopenConvolutionBackwardDataGetSolutionWorkspaceSize(raw, y, w, conv, x, id, bytes))?;
-                    call!(miopenConvolutionBackwardDataCompileSolution(raw, y, w, conv, x, id))
+                    call!(miopenConvolutionBackwardDataGetSolutionWorkspaceSize(
+                        raw, y, w, conv, x, id, bytes
+                    ))?;
+                    call!(miopenConvolutionBackwardDataCompileSolution(
+                        raw, y, w, conv, x, id
+                    ))
                 }
                 Pass::BackwardWeights => {
-                    call!(miopenConvolutionBackwardWeightsGetSolutionWorkspaceSize(raw, y, x, conv, w, id, bytes))?;
-                    call!(miopenConvolutionBackwardWeightsCompileSolution(raw, y, x, conv, w, id))
+                    call!(miopenConvolutionBackwardWeightsGetSolutionWorkspaceSize(
+                        raw, y, x, conv, w, id, bytes
+                    ))?;
+                    call!(miopenConvolutionBackwardWeightsCompileSolution(
+                        raw, y, x, conv, w, id
+                    ))
                 }
             }
         })?;
@@ -141,10 +232,16 @@ impl Problem {
     /// Queues a pass on the caller's `x`, `w` and `y` or their gradients, and a workspace.
     ///
     /// # Safety
-    /// `solution` came from [`compile`](Self::compile) for this pass and the handle's device. The
-    /// tensors fit this problem, the pass's output may be written, and so may a workspace of the
+    /// `solution` was listed for this pass and the handle's device, and came back from
+    /// [`compile`](Self::compile). The tensors fit this problem, the pass's output may be written, and so may a workspace of the
     /// solution's size.
-    pub(super) unsafe fn run(&self, handle: miopenHandle_t, pass: Pass, solution: Solution, [x, w, y, workspace]: [*mut c_void; 4]) -> Result<()> {
+    pub(super) unsafe fn run(
+        &self,
+        handle: miopenHandle_t,
+        pass: Pass,
+        solution: Solution,
+        [x, w, y, workspace]: [*mut c_void; 4],
+    ) -> Result<()> {
         let ((conv, [xd, wd, yd]), [x, w, y]) = (self.raw(), self.orient([x, w, y]));
         let (id, bytes) = (solution.id(), solution.workspace_size());
         // MIOpen asserts that the pointer is null exactly when the size is 0.
@@ -152,9 +249,15 @@ impl Problem {
         // SAFETY: the descriptors are alive, and the caller vouches for the rest.
         unsafe {
             match self.raw_pass(pass)? {
-                Pass::Forward => call!(miopenConvolutionForwardImmediate(handle, wd, w, xd, x, conv, yd, y, workspace, bytes, id)),
-                Pass::BackwardData => call!(miopenConvolutionBackwardDataImmediate(handle, yd, y, wd, w, conv, xd, x, workspace, bytes, id)),
-                Pass::BackwardWeights => call!(miopenConvolutionBackwardWeightsImmediate(handle, yd, y, xd, x, conv, wd, w, workspace, bytes, id)),
+                Pass::Forward => call!(miopenConvolutionForwardImmediate(
+                    handle, wd, w, xd, x, conv, yd, y, workspace, bytes, id
+                )),
+                Pass::BackwardData => call!(miopenConvolutionBackwardDataImmediate(
+                    handle, yd, y, wd, w, conv, xd, x, workspace, bytes, id
+                )),
+                Pass::BackwardWeights => call!(miopenConvolutionBackwardWeightsImmediate(
+                    handle, yd, y, xd, x, conv, wd, w, workspace, bytes, id
+                )),
             }
         }
     }
@@ -164,10 +267,19 @@ fn describe(found: &Owned<miopenSolution>) -> Result<Solution> {
     let mut solution = miopenConvSolution_t::default();
     // SAFETY: the solution is alive, and the pointers are to a local's fields.
     unsafe {
-        call!(miopenGetSolutionSolverId(found.raw(), &mut solution.solution_id))?;
+        call!(miopenGetSolutionSolverId(
+            found.raw(),
+            &mut solution.solution_id
+        ))?;
         call!(miopenGetSolutionTime(found.raw(), &mut solution.time))?;
-        call!(miopenGetSolutionWorkspaceSize(found.raw(), &mut solution.workspace_size))?;
-        call!(miopenGetSolverIdConvAlgorithm(solution.solution_id, &mut solution.algorithm))?;
+        call!(miopenGetSolutionWorkspaceSize(
+            found.raw(),
+            &mut solution.workspace_size
+        ))?;
+        call!(miopenGetSolverIdConvAlgorithm(
+            solution.solution_id,
+            &mut solution.algorithm
+        ))?;
     }
     Ok(Solution(solution))
 }

@@ -23,8 +23,14 @@ pub enum Search {
     #[default]
     Immediate,
     /// By running them, on buffers of MIOpen's own, unless its databases have their times.
-    #[doc(alias = "miopenFindSolutions", alias = "miopenFindConvolutionForwardAlgorithm")]
-    #[doc(alias = "miopenFindConvolutionBackwardDataAlgorithm", alias = "miopenFindConvolutionBackwardWeightsAlgorithm")]
+    #[doc(
+        alias = "miopenFindSolutions",
+        alias = "miopenFindConvolutionForwardAlgorithm"
+    )]
+    #[doc(
+        alias = "miopenFindConvolutionBackwardDataAlgorithm",
+        alias = "miopenFindConvolutionBackwardWeightsAlgorithm"
+    )]
     Find,
     /// Like `Find`, but each is tuned first. This can take many minutes.
     Exhaustive,
@@ -46,7 +52,10 @@ impl Default for PlanOptions {
 impl PlanOptions {
     /// Immediate mode, with as much workspace as the best solution wants.
     pub fn new() -> Self {
-        Self { search: Search::Immediate, workspace_limit: usize::MAX }
+        Self {
+            search: Search::Immediate,
+            workspace_limit: usize::MAX,
+        }
     }
 
     /// How the solutions are ranked.
@@ -59,7 +68,10 @@ impl PlanOptions {
     #[doc(alias = "miopenSetFindOptionWorkspaceLimit")]
     #[must_use]
     pub fn workspace_limit(self, workspace_limit: usize) -> Self {
-        Self { workspace_limit, ..self }
+        Self {
+            workspace_limit,
+            ..self
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 use std::cell::OnceCell;
 use std::ptr::null;
 
-use miopen_sys::{miopenFusionOpDescriptor_t, miopenFusionPlanDescriptor_t, miopenTensorDescriptor_t};
+use miopen_sys::{
+    miopenFusionOpDescriptor_t, miopenFusionPlanDescriptor_t, miopenTensorDescriptor_t,
+};
 
 use super::plan::{Plan, bind_activation};
 use crate::element::Element;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::ffi::{ONE, ZERO, call};
 use crate::handle::Handle;
 use crate::ops::activation::Activation;
@@ -33,12 +35,24 @@ pub struct FusedBatchNorm {
 impl FusedBatchNorm {
     /// The pair for inputs with this descriptor.
     pub fn new(norm: BatchNorm, activation: Activation, x: &TensorDescriptor) -> Result<Self> {
-        let problem = norm.problem(x).map_err(|error| error.context("fused batch norm"))?;
-        Ok(Self { norm, activation, problem, inference: OnceCell::new(), training: OnceCell::new(), backward: OnceCell::new() })
+        let problem = norm
+            .problem(x)
+            .map_err(|error| error.context("fused batch norm"))?;
+        Ok(Self {
+            norm,
+            activation,
+            problem,
+            inference: OnceCell::new(),
+            training: OnceCell::new(),
+            backward: OnceCell::new(),
+        })
     }
 
     /// Computes `y` with the running statistics.
-    #[doc(alias = "miopenCreateOpBatchNormInference", alias = "miopenCreateOpActivationForward")]
+    #[doc(
+        alias = "miopenCreateOpBatchNormInference",
+        alias = "miopenCreateOpActivationForward"
+    )]
     pub fn forward<'a, T: Element>(
         &self,
         handle: &Handle,
@@ -48,19 +62,45 @@ impl FusedBatchNorm {
         y: impl Into<TensorViewMut<'a, T>>,
     ) -> Result<()> {
         Operation::perform(handle, "fused batch norm forward", |operation| {
-            let [x, scale, bias, mean, variance, y] = self.problem.inference_operands(x.into(), affine, running, y.into())?;
+            let [x, scale, bias, mean, variance, y] =
+                self.problem
+                    .inference_operands(x.into(), affine, running, y.into())?;
             // SAFETY: both operations are stored, and each operand was checked against the problem.
             unsafe {
                 let plan = self.compiled(&self.inference, handle, |plan, [norm, activation]| {
-                    call!(miopenCreateOpBatchNormInference(plan, norm, self.norm.mode, self.problem.raw_parameters.as_raw()))?;
-                    call!(miopenCreateOpActivationForward(plan, activation, self.activation.parts().0))
+                    call!(miopenCreateOpBatchNormInference(
+                        plan,
+                        norm,
+                        self.norm.mode,
+                        self.problem.raw_parameters.as_raw()
+                    ))?;
+                    call!(miopenCreateOpActivationForward(
+                        plan,
+                        activation,
+                        self.activation.parts().0
+                    ))
                 })?;
                 let operands = [x, scale, bias, mean, variance, y, Operand::ABSENT];
-                plan.execute(operation, self.ends(), operands, |args, [norm, activation], [x, scale, bias, mean, variance, y, _]| {
-                    call!(miopenSetOpArgsBatchNormInference(args, norm, ONE, ZERO, scale, bias, mean, variance, self.norm.epsilon))?;
-                    bind_activation(args, activation, self.activation)?;
-                    Ok([x, y])
-                })
+                plan.execute(
+                    operation,
+                    self.ends(),
+                    operands,
+                    |args, [norm, activation], [x, scale, bias, mean, variance, y, _]| {
+                        call!(miopenSetOpArgsBatchNormInference(
+                            args,
+                            norm,
+                            ONE,
+                            ZERO,
+                            scale,
+                            bias,
+                            mean,
+                            variance,
+                            self.norm.epsilon
+                        ))?;
+                        bind_activation(args, activation, self.activation)?;
+                        Ok([x, y])
+                    },
+                )
             }
         })
     }
@@ -77,28 +117,68 @@ impl FusedBatchNorm {
         reserve: &mut Reserve,
     ) -> Result<()> {
         Operation::perform(handle, "fused batch norm forward", |operation| {
-            let BatchNorm { mode, epsilon, momentum } = self.norm;
-            let [x, scale, bias, mean, variance, y] = self.problem.training_operands(x.into(), affine, running, y.into())?;
+            let BatchNorm {
+                mode,
+                epsilon,
+                momentum,
+            } = self.norm;
+            let [x, scale, bias, mean, variance, y] =
+                self.problem
+                    .training_operands(x.into(), affine, running, y.into())?;
             // SAFETY: both operations are stored, each operand was checked against the problem,
             // and the reserve has room for two sets of parameters.
             reserve.fill(handle, self.norm.origin(&self.problem), |saved| unsafe {
                 let plan = self.compiled(&self.training, handle, |plan, [norm, activation]| {
                     call!(miopenCreateOpBatchNormForward(plan, norm, mode, true))?;
-                    call!(miopenCreateOpActivationForward(plan, activation, self.activation.parts().0))
+                    call!(miopenCreateOpActivationForward(
+                        plan,
+                        activation,
+                        self.activation.parts().0
+                    ))
                 })?;
-                let operands = [x, scale, bias, mean, variance, y, Operand::scratch("the reserve", saved), Operand::ABSENT];
-                plan.execute(operation, self.ends(), operands, |args, [norm, activation], [x, scale, bias, mean, variance, y, saved, _]| {
-                    let [saved_mean, saved_inverse] = self.problem.split_saved(saved);
-                    call!(miopenSetOpArgsBatchNormForward(args, norm, ONE, ZERO, scale, bias, saved_mean, saved_inverse, mean, variance, momentum, epsilon))?;
-                    bind_activation(args, activation, self.activation)?;
-                    Ok([x, y])
-                })
+                let operands = [
+                    x,
+                    scale,
+                    bias,
+                    mean,
+                    variance,
+                    y,
+                    Operand::scratch("the reserve", saved),
+                    Operand::ABSENT,
+                ];
+                plan.execute(
+                    operation,
+                    self.ends(),
+                    operands,
+                    |args, [norm, activation], [x, scale, bias, mean, variance, y, saved, _]| {
+                        let [saved_mean, saved_inverse] = self.problem.split_saved(saved);
+                        call!(miopenSetOpArgsBatchNormForward(
+                            args,
+                            norm,
+                            ONE,
+                            ZERO,
+                            scale,
+                            bias,
+                            saved_mean,
+                            saved_inverse,
+                            mean,
+                            variance,
+                            momentum,
+                            epsilon
+                        ))?;
+                        bind_activation(args, activation, self.activation)?;
+                        Ok([x, y])
+                    },
+                )
             })
         })
     }
 
-    /// Computes `dx`, and the gradients of the scale and the bias.
-    #[doc(alias = "miopenCreateOpBatchNormBackward", alias = "miopenCreateOpActivationBackward")]
+    /// Computes `dx`, and the gradients of the scale and the bias. Only the spatial mode has this.
+    #[doc(
+        alias = "miopenCreateOpBatchNormBackward",
+        alias = "miopenCreateOpActivationBackward"
+    )]
     #[expect(clippy::too_many_arguments, reason = "each is a tensor of the C call")]
     pub fn backward<'a, T: Element>(
         &self,
@@ -113,6 +193,11 @@ impl FusedBatchNorm {
     ) -> Result<()> {
         Operation::perform(handle, "fused batch norm backward", |operation| {
             self.activation.require_gradient()?;
+            ensure!(
+                self.norm.is_spatial(),
+                NotSupported,
+                "MIOpen's kernel for the per-activation mode does not compile; run the two backward passes one by one"
+            );
             let (problem, (mode, [alpha, beta, gamma])) = (&self.problem, self.activation.parts());
             let [dx, dscale, dbias] = problem.gradient_operands(dx.into(), gradients)?;
             let operands = [
@@ -124,7 +209,10 @@ impl FusedBatchNorm {
                 dx,
                 dscale,
                 dbias,
-                Operand::saved("the reserve", reserve.filled_by(&self.norm.origin(problem))?),
+                Operand::saved(
+                    "the reserve",
+                    reserve.filled_by(&self.norm.origin(problem))?,
+                ),
                 Operand::ABSENT,
             ];
             // SAFETY: both operations are stored, each operand was checked against the problem,
@@ -134,12 +222,41 @@ impl FusedBatchNorm {
                     call!(miopenCreateOpBatchNormBackward(plan, norm, self.norm.mode))?;
                     call!(miopenCreateOpActivationBackward(plan, activation, mode))
                 })?;
-                plan.execute(operation, self.ends(), operands, |args, [norm, activation], [x, scale, bias, y, dy, dx, dscale, dbias, saved, _]| {
-                    let [saved_mean, saved_inverse] = problem.split_saved(saved);
-                    call!(miopenSetOpArgsBatchNormBackward(args, norm, ONE, ZERO, x, scale, bias, dscale, dbias, saved_mean, saved_inverse))?;
-                    call!(miopenSetOpArgsActivBackward(args, activation, ONE, ZERO, y, null(), alpha, beta, gamma))?;
-                    Ok([dy, dx])
-                })
+                plan.execute(
+                    operation,
+                    self.ends(),
+                    operands,
+                    |args,
+                     [norm, activation],
+                     [x, scale, bias, y, dy, dx, dscale, dbias, saved, _]| {
+                        let [saved_mean, saved_inverse] = problem.split_saved(saved);
+                        call!(miopenSetOpArgsBatchNormBackward(
+                            args,
+                            norm,
+                            ONE,
+                            ZERO,
+                            x,
+                            scale,
+                            bias,
+                            dscale,
+                            dbias,
+                            saved_mean,
+                            saved_inverse
+                        ))?;
+                        call!(miopenSetOpArgsActivBackward(
+                            args,
+                            activation,
+                            ONE,
+                            ZERO,
+                            y,
+                            null(),
+                            alpha,
+                            beta,
+                            gamma
+                        ))?;
+                        Ok([dy, dx])
+                    },
+                )
             }
         })
     }
@@ -154,7 +271,10 @@ impl FusedBatchNorm {
         &self,
         slot: &'p OnceCell<Plan<2>>,
         handle: &Handle,
-        add: impl FnOnce(miopenFusionPlanDescriptor_t, &mut [miopenFusionOpDescriptor_t; 2]) -> Result<()>,
+        add: impl FnOnce(
+            miopenFusionPlanDescriptor_t,
+            &mut [miopenFusionOpDescriptor_t; 2],
+        ) -> Result<()>,
     ) -> Result<&'p Plan<2>> {
         if let Some(plan) = slot.get() {
             return Ok(plan);

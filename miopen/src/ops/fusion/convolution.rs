@@ -15,7 +15,11 @@ use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 ///
 /// MIOpen has such kernels only for some shapes on some devices. Where [`new`](Self::new) fails
 /// with [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), run the three one by one.
-#[doc(alias = "miopenCreateFusionPlan", alias = "miopenCreateOpConvForward", alias = "miopenCreateOpBiasForward")]
+#[doc(
+    alias = "miopenCreateFusionPlan",
+    alias = "miopenCreateOpConvForward",
+    alias = "miopenCreateOpBiasForward"
+)]
 #[derive(Debug)]
 pub struct FusedConvolution {
     problem: Problem,
@@ -27,13 +31,23 @@ pub struct FusedConvolution {
 impl FusedConvolution {
     /// Compiles the kernel, which then runs only on this handle.
     #[doc(alias = "miopenCompileFusionPlan")]
-    pub fn new(handle: &Handle, convolution: &Convolution, activation: Activation, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<Self> {
+    pub fn new(
+        handle: &Handle,
+        convolution: &Convolution,
+        activation: Activation,
+        x: &TensorDescriptor,
+        w: &TensorDescriptor,
+    ) -> Result<Self> {
         Operation::perform(handle, "fused convolution", |_| {
             require::data_type(x, require::FLOATS)?;
             require::contiguous("x", x)?;
             require::contiguous("w", w)?;
             let problem = Problem::new(convolution, x, w)?;
-            ensure!(!problem.transposed && x.rank() < 5, NotSupported, "MIOpen fuses neither transposed nor 3D convolutions");
+            ensure!(
+                !problem.transposed && x.rank() < 5,
+                NotSupported,
+                "MIOpen fuses neither transposed nor 3D convolutions"
+            );
             let channels = problem.y.dims()[1];
             let raw_bias = require::raw(x.data_type(), &[1, channels, 1, 1])?;
             let (conv, [input, filter, _]) = problem.raw();
@@ -42,10 +56,19 @@ impl FusedConvolution {
                 Plan::compile(handle, input, |plan, [conv_op, bias_op, activation_op]| {
                     call!(miopenCreateOpConvForward(plan, conv_op, conv, filter))?;
                     call!(miopenCreateOpBiasForward(plan, bias_op, raw_bias.as_raw()))?;
-                    call!(miopenCreateOpActivationForward(plan, activation_op, activation.parts().0))
+                    call!(miopenCreateOpActivationForward(
+                        plan,
+                        activation_op,
+                        activation.parts().0
+                    ))
                 })
             }?;
-            Ok(Self { problem, bias: TensorDescriptor::new(x.data_type(), &[channels])?, activation, plan })
+            Ok(Self {
+                problem,
+                bias: TensorDescriptor::new(x.data_type(), &[channels])?,
+                activation,
+                plan,
+            })
         })
     }
 
@@ -55,7 +78,10 @@ impl FusedConvolution {
     }
 
     /// Computes `y`. The bias is `[channels]`.
-    #[doc(alias = "miopenExecuteFusionPlan", alias = "miopenExecuteFusionPlan_v2")]
+    #[doc(
+        alias = "miopenExecuteFusionPlan",
+        alias = "miopenExecuteFusionPlan_v2"
+    )]
     pub fn forward<'a, T: Element>(
         &self,
         handle: &Handle,
@@ -75,12 +101,17 @@ impl FusedConvolution {
             let (_, [from, _, to]) = self.problem.raw();
             // SAFETY: each tensor was just checked against the descriptor that was compiled.
             unsafe {
-                self.plan.execute(operation, [from, to], operands, |args, [conv_op, bias_op, activation_op], [x, w, bias, y, _]| {
-                    call!(miopenSetOpArgsConvForward(args, conv_op, ONE, ZERO, w))?;
-                    call!(miopenSetOpArgsBiasForward(args, bias_op, ONE, ZERO, bias))?;
-                    bind_activation(args, activation_op, self.activation)?;
-                    Ok([x, y])
-                })
+                self.plan.execute(
+                    operation,
+                    [from, to],
+                    operands,
+                    |args, [conv_op, bias_op, activation_op], [x, w, bias, y, _]| {
+                        call!(miopenSetOpArgsConvForward(args, conv_op, ONE, ZERO, w))?;
+                        call!(miopenSetOpArgsBiasForward(args, bias_op, ONE, ZERO, bias))?;
+                        bind_activation(args, activation_op, self.activation)?;
+                        Ok([x, y])
+                    },
+                )
             }
         })
     }

@@ -5,8 +5,9 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use miopen_sys::{
-    miopenConvFwdAlgorithm_t, miopenFusionDirection_t, miopenFusionOpDescriptor_t, miopenFusionPlanDescriptor,
-    miopenFusionPlanDescriptor_t, miopenOperatorArgs_t, miopenTensorDescriptor_t,
+    miopenConvFwdAlgorithm_t, miopenFusionDirection_t, miopenFusionOpDescriptor_t,
+    miopenFusionPlanDescriptor, miopenFusionPlanDescriptor_t, miopenOperatorArgs_t,
+    miopenTensorDescriptor_t,
 };
 
 use crate::error::{Error, Result, ensure};
@@ -35,11 +36,19 @@ impl<const N: usize> Plan<N> {
     pub(super) unsafe fn compile(
         handle: &Handle,
         input: miopenTensorDescriptor_t,
-        add: impl FnOnce(miopenFusionPlanDescriptor_t, &mut [miopenFusionOpDescriptor_t; N]) -> Result<()>,
+        add: impl FnOnce(
+            miopenFusionPlanDescriptor_t,
+            &mut [miopenFusionOpDescriptor_t; N],
+        ) -> Result<()>,
     ) -> Result<Self> {
         handle.forbid_capture("compiling a fusion plan")?;
         // SAFETY: the functions are a pair, and the caller vouches for the descriptor.
-        let raw = unsafe { create!(miopenCreateFusionPlan(miopenFusionDirection_t::miopenVerticalFusion, input), miopenDestroyFusionPlan) }?;
+        let raw = unsafe {
+            create!(
+                miopenCreateFusionPlan(miopenFusionDirection_t::miopenVerticalFusion, input),
+                miopenDestroyFusionPlan
+            )
+        }?;
         let (mut ops, mut workspace_bytes) = ([null_mut(); N], takes_workspace().then_some(0));
         add(raw.raw(), &mut ops)?;
         // SAFETY: the plan is alive. If MIOpen times candidates, it does so on memory of its own.
@@ -47,11 +56,21 @@ impl<const N: usize> Plan<N> {
             call!(miopenCompileFusionPlan(handle, raw.raw()))?;
             if let Some(bytes) = &mut workspace_bytes {
                 let unused = miopenConvFwdAlgorithm_t::miopenConvolutionFwdAlgoDirect;
-                call!(miopenFusionPlanGetWorkSpaceSize(handle, raw.raw(), bytes, unused))?;
+                call!(miopenFusionPlanGetWorkSpaceSize(
+                    handle,
+                    raw.raw(),
+                    bytes,
+                    unused
+                ))?;
             }
             Ok::<_, Error>(())
         })??;
-        Ok(Self { raw, ops, context: handle.context().clone(), workspace_bytes })
+        Ok(Self {
+            raw,
+            ops,
+            context: handle.context().clone(),
+            workspace_bytes,
+        })
     }
 
     /// Runs the plan on `operands`, the last of which is [`Operand::ABSENT`] and becomes the
@@ -65,10 +84,18 @@ impl<const N: usize> Plan<N> {
         operation: &Operation<'_>,
         [from, to]: [miopenTensorDescriptor_t; 2],
         operands: [Operand<'_>; M],
-        bind: impl FnOnce(miopenOperatorArgs_t, [miopenFusionOpDescriptor_t; N], [*mut c_void; M]) -> Result<[*mut c_void; 2]>,
+        bind: impl FnOnce(
+            miopenOperatorArgs_t,
+            [miopenFusionOpDescriptor_t; N],
+            [*mut c_void; M],
+        ) -> Result<[*mut c_void; 2]>,
     ) -> Result<()> {
         let handle = operation.handle();
-        ensure!(Arc::ptr_eq(&self.context, handle.context()), InvalidValue, "a fusion plan runs only on the handle that compiled it");
+        ensure!(
+            Arc::ptr_eq(&self.context, handle.context()),
+            InvalidValue,
+            "a fusion plan runs only on the handle that compiled it"
+        );
         let mut workspace = handle.workspace(self.workspace_bytes.unwrap_or(0))?;
         let mut operands = operands;
         operands[M - 1] = Operand::scratch("the workspace", &mut *workspace);
@@ -78,10 +105,32 @@ impl<const N: usize> Plan<N> {
             let args = create!(miopenCreateOperatorArgs(), miopenDestroyOperatorArgs)?;
             let [input, output] = bind(args.raw(), self.ops, pointers)?;
             if let Some(bytes) = self.workspace_bytes {
-                let workspace = if bytes == 0 { null_mut() } else { pointers[M - 1] };
-                call!(miopenExecuteFusionPlan_v2(handle, self.raw.raw(), from, input, to, output, args.raw(), workspace, bytes))
+                let workspace = if bytes == 0 {
+                    null_mut()
+                } else {
+                    pointers[M - 1]
+                };
+                call!(miopenExecuteFusionPlan_v2(
+                    handle,
+                    self.raw.raw(),
+                    from,
+                    input,
+                    to,
+                    output,
+                    args.raw(),
+                    workspace,
+                    bytes
+                ))
             } else {
-                call!(miopenExecuteFusionPlan(handle, self.raw.raw(), from, input, to, output, args.raw()))
+                call!(miopenExecuteFusionPlan(
+                    handle,
+                    self.raw.raw(),
+                    from,
+                    input,
+                    to,
+                    output,
+                    args.raw()
+                ))
             }
         })
     }
@@ -89,13 +138,22 @@ impl<const N: usize> Plan<N> {
 
 /// Newer versions deprecate the function without a workspace, and older ones have no other.
 fn takes_workspace() -> bool {
-    miopen_sys::library().is_ok_and(|library| library.symbol(c"miopenExecuteFusionPlan_v2").is_some())
+    miopen_sys::library()
+        .is_ok_and(|library| library.symbol(c"miopenExecuteFusionPlan_v2").is_some())
 }
 
 /// # Safety
 /// `args` is alive, and `op` is a forward activation of a live plan.
-pub(super) unsafe fn bind_activation(args: miopenOperatorArgs_t, op: miopenFusionOpDescriptor_t, activation: Activation) -> Result<()> {
+pub(super) unsafe fn bind_activation(
+    args: miopenOperatorArgs_t,
+    op: miopenFusionOpDescriptor_t,
+    activation: Activation,
+) -> Result<()> {
     let [alpha, beta, gamma] = activation.parts().1;
     // SAFETY: the caller vouches for both objects.
-    unsafe { call!(miopenSetOpArgsActivForward(args, op, ONE, ZERO, alpha, beta, gamma)) }
+    unsafe {
+        call!(miopenSetOpArgsActivForward(
+            args, op, ONE, ZERO, alpha, beta, gamma
+        ))
+    }
 }

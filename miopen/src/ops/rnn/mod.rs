@@ -5,7 +5,7 @@ mod passes;
 mod plan;
 mod state;
 
-pub use network::{RnnCell, Rnn, WeightBlock};
+pub use network::{Rnn, RnnCell, WeightBlock};
 pub use passes::{RnnGradients, RnnInputs};
 pub use plan::RnnPlan;
 pub use state::{RnnState, RnnStateMut};

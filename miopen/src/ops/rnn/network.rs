@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use miopen_sys::{miopenRNNAlgo_t, miopenRNNBiasMode_t, miopenRNNDescriptor, miopenRNNDirectionMode_t, miopenRNNInputMode_t, miopenRNNMode_t};
+use miopen_sys::{
+    miopenRNNAlgo_t, miopenRNNBiasMode_t, miopenRNNDescriptor, miopenRNNDirectionMode_t,
+    miopenRNNInputMode_t, miopenRNNMode_t,
+};
 
 use crate::element::DataType;
 use crate::error::{Result, ensure};
@@ -65,7 +68,14 @@ pub struct Rnn {
 impl Rnn {
     /// One forward layer with biases.
     pub fn new(cell: RnnCell, input_size: usize, hidden_size: usize) -> Self {
-        Self { cell, input_size, hidden_size, layers: 1, directions: 1, bias: true }
+        Self {
+            cell,
+            input_size,
+            hidden_size,
+            layers: 1,
+            directions: 1,
+            bias: true,
+        }
     }
 
     /// The number of layers. Each reads the output of the one before.
@@ -77,7 +87,10 @@ impl Rnn {
     /// Whether each layer also runs backwards in time. Its output then has both hidden states.
     #[must_use]
     pub fn bidirectional(self, bidirectional: bool) -> Self {
-        Self { directions: 1 + usize::from(bidirectional), ..self }
+        Self {
+            directions: 1 + usize::from(bidirectional),
+            ..self
+        }
     }
 
     /// Whether the layers have biases.
@@ -87,27 +100,59 @@ impl Rnn {
     }
 
     /// The length of the one vector that holds all weights and biases.
-    #[doc(alias = "miopenGetRNNParamsSize", alias = "miopenGetRNNParamsDescriptor")]
+    #[doc(
+        alias = "miopenGetRNNParamsSize",
+        alias = "miopenGetRNNParamsDescriptor"
+    )]
     pub fn weight_count(&self) -> Result<usize> {
         let sizes = [self.input_size, self.hidden_size, self.layers];
-        ensure!(!sizes.contains(&0), InvalidValue, "the input size, hidden size and number of layers are {sizes:?}, but none may be 0");
+        ensure!(
+            !sizes.contains(&0),
+            InvalidValue,
+            "the input size, hidden size and number of layers are {sizes:?}, but none may be 0"
+        );
         for size in sizes {
             int("a size of the network", size)?;
         }
-        let columns = self.columns_before(self.layers) + if self.bias { 2 * self.layers } else { 0 };
+        let columns =
+            self.columns_before(self.layers) + if self.bias { 2 * self.layers } else { 0 };
         let count = columns.saturating_mul(self.rows() * self.directions);
-        ensure!(count <= TensorDescriptor::MAX_MIOPEN_EXTENT, TooLarge, "{self:?} has more weights than MIOpen can index");
+        ensure!(
+            count <= TensorDescriptor::MAX_MIOPEN_EXTENT,
+            TooLarge,
+            "{self:?} has more weights than MIOpen can index"
+        );
         Ok(count)
     }
 
     /// Where a block lies in the weights. `direction` is 0, or 1 for backwards in time.
-    #[doc(alias = "miopenGetRNNLayerParamOffset", alias = "miopenGetRNNLayerBiasOffset")]
-    pub fn weight_range(&self, layer: usize, direction: usize, block: WeightBlock) -> Result<Range<usize>> {
+    #[doc(
+        alias = "miopenGetRNNLayerParamOffset",
+        alias = "miopenGetRNNLayerBiasOffset"
+    )]
+    pub fn weight_range(
+        &self,
+        layer: usize,
+        direction: usize,
+        block: WeightBlock,
+    ) -> Result<Range<usize>> {
         self.weight_count()?;
-        ensure!(layer < self.layers && direction < self.directions, InvalidValue, "{self:?} has no layer {layer} in direction {direction}");
-        ensure!(self.bias || matches!(block, WeightBlock::Input | WeightBlock::Hidden), InvalidValue, "{self:?} has no biases");
+        ensure!(
+            layer < self.layers && direction < self.directions,
+            InvalidValue,
+            "{self:?} has no layer {layer} in direction {direction}"
+        );
+        ensure!(
+            self.bias || matches!(block, WeightBlock::Input | WeightBlock::Hidden),
+            InvalidValue,
+            "{self:?} has no biases"
+        );
         // All matrices come first and then all biases, and a block's directions are neighbours.
-        let inputs = if layer == 0 { self.input_size } else { self.output_size() };
+        let inputs = if layer == 0 {
+            self.input_size
+        } else {
+            self.output_size()
+        };
         let (before, columns) = match block {
             WeightBlock::Input => (self.columns_before(layer), inputs),
             WeightBlock::Hidden => (self.columns_before(layer) + inputs, self.hidden_size),
@@ -128,7 +173,9 @@ impl Rnn {
 
     /// The columns of the matrices of one direction in the layers below this one.
     fn columns_before(&self, layer: usize) -> usize {
-        layer.checked_sub(1).map_or(0, |upper| self.input_size + upper * self.output_size() + layer * self.hidden_size)
+        layer.checked_sub(1).map_or(0, |upper| {
+            self.input_size + upper * self.output_size() + layer * self.hidden_size
+        })
     }
 
     pub(super) fn to_raw(self, data_type: DataType) -> Result<Owned<miopenRNNDescriptor>> {
@@ -138,14 +185,38 @@ impl Rnn {
             RnnCell::Lstm => miopenRNNMode_t::miopenLSTM,
             RnnCell::Gru => miopenRNNMode_t::miopenGRU,
         };
-        let direction = if self.directions == 2 { miopenRNNDirectionMode_t::miopenRNNbidirection } else { miopenRNNDirectionMode_t::miopenRNNunidirection };
-        let bias = if self.bias { miopenRNNBiasMode_t::miopenRNNwithBias } else { miopenRNNBiasMode_t::miopenRNNNoBias };
-        let (hidden, layers) = (int("the hidden size", self.hidden_size)?, int("the number of layers", self.layers)?);
-        let (input, algorithm) = (miopenRNNInputMode_t::miopenRNNlinear, miopenRNNAlgo_t::miopenRNNdefault);
+        let direction = if self.directions == 2 {
+            miopenRNNDirectionMode_t::miopenRNNbidirection
+        } else {
+            miopenRNNDirectionMode_t::miopenRNNunidirection
+        };
+        let bias = if self.bias {
+            miopenRNNBiasMode_t::miopenRNNwithBias
+        } else {
+            miopenRNNBiasMode_t::miopenRNNNoBias
+        };
+        let (hidden, layers) = (
+            int("the hidden size", self.hidden_size)?,
+            int("the number of layers", self.layers)?,
+        );
+        let (input, algorithm) = (
+            miopenRNNInputMode_t::miopenRNNlinear,
+            miopenRNNAlgo_t::miopenRNNdefault,
+        );
         // SAFETY: the functions are a pair, and the descriptor is new.
         unsafe {
             let raw = create!(miopenCreateRNNDescriptor(), miopenDestroyRNNDescriptor)?;
-            call!(miopenSetRNNDescriptor(raw.raw(), hidden, layers, input, direction, cell, bias, algorithm, data_type.as_raw()))?;
+            call!(miopenSetRNNDescriptor(
+                raw.raw(),
+                hidden,
+                layers,
+                input,
+                direction,
+                cell,
+                bias,
+                algorithm,
+                data_type.as_raw()
+            ))?;
             Ok(raw)
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use hip::Device;
+use hip::{Device, DeviceBuffer};
 use miopen_sys::{miopenRNNDescriptor, miopenTensorDescriptor_t};
 
 use super::network::Rnn;
@@ -31,7 +31,10 @@ use crate::tensor::{RawTensorDescriptor, TensorDescriptor};
 /// # Ok::<(), miopen::Error>(())
 /// ```
 #[derive(Debug)]
-#[doc(alias = "miopenGetRNNWorkspaceSize", alias = "miopenGetRNNTrainingReserveSize")]
+#[doc(
+    alias = "miopenGetRNNWorkspaceSize",
+    alias = "miopenGetRNNTrainingReserveSize"
+)]
 pub struct RnnPlan {
     pub(super) rnn: Rnn,
     pub(super) device: Device,
@@ -47,6 +50,8 @@ pub struct RnnPlan {
     pub(super) workspace_bytes: usize,
     pub(super) reserve_bytes: usize,
     pub(super) origin: Origin,
+    /// Stands in for a missing first hidden state, without which MIOpen also leaves out its bias.
+    pub(super) zero_state: DeviceBuffer<u8>,
 }
 
 /// A C descriptor for each time step, as the array that MIOpen takes.
@@ -67,7 +72,10 @@ impl Steps {
             list.resize(list.len() + run.len(), step.as_raw());
             distinct.push(step);
         }
-        Ok(Self { list, _distinct: distinct })
+        Ok(Self {
+            list,
+            _distinct: distinct,
+        })
     }
 
     pub(super) fn as_ptr(&self) -> *const miopenTensorDescriptor_t {
@@ -82,10 +90,18 @@ impl Steps {
 
 impl RnnPlan {
     /// A plan for sequences of equal length. The input is `[steps, batch, input_size]`.
-    pub fn new(handle: &Handle, rnn: &Rnn, data_type: DataType, steps: usize, batch: usize) -> Result<Self> {
+    pub fn new(
+        handle: &Handle,
+        rnn: &Rnn,
+        data_type: DataType,
+        steps: usize,
+        batch: usize,
+    ) -> Result<Self> {
         TensorDescriptor::new(data_type, &[steps, batch, rnn.input_size])
             .and_then(|input| input.require_indexable())
-            .and_then(|()| Self::build(handle, rnn, data_type, &vec![batch; steps], &[steps, batch]))
+            .and_then(|()| {
+                Self::build(handle, rnn, data_type, &vec![batch; steps], &[steps, batch])
+            })
             .map_err(|error| error.context("RNN"))
     }
 
@@ -93,35 +109,88 @@ impl RnnPlan {
     ///
     /// `batches` says how many are still running at each step. The input has their rows, step
     /// after step, as `[rows, input_size]`.
-    pub fn packed(handle: &Handle, rnn: &Rnn, data_type: DataType, batches: &[usize]) -> Result<Self> {
-        let rows = batches.iter().fold(0, |rows: usize, &batch| rows.saturating_add(batch));
+    pub fn packed(
+        handle: &Handle,
+        rnn: &Rnn,
+        data_type: DataType,
+        batches: &[usize],
+    ) -> Result<Self> {
+        let rows = batches
+            .iter()
+            .fold(0, |rows: usize, &batch| rows.saturating_add(batch));
         Self::build(handle, rnn, data_type, batches, &[rows]).map_err(|error| error.context("RNN"))
     }
 
-    fn build(handle: &Handle, rnn: &Rnn, data_type: DataType, batches: &[usize], rows: &[usize]) -> Result<Self> {
+    fn build(
+        handle: &Handle,
+        rnn: &Rnn,
+        data_type: DataType,
+        batches: &[usize],
+        rows: &[usize],
+    ) -> Result<Self> {
+        handle.forbid_capture("making a plan")?;
         let weights = TensorDescriptor::new(data_type, &[rnn.weight_count()?])?;
         require::data_type(&weights, require::FLOATS)?;
-        ensure!(batches.last() > Some(&0) && batches.is_sorted_by(usize::ge), InvalidValue, "the batches are {batches:?}, but there must be some, none may be 0, and they must not grow");
+        ensure!(
+            batches.last() > Some(&0) && batches.is_sorted_by(usize::ge),
+            InvalidValue,
+            "the batches are {batches:?}, but there must be some, none may be 0, and they must not grow"
+        );
         let sequence = |width| TensorDescriptor::new(data_type, &[rows, &[width]].concat());
         let (input, output) = (sequence(rnn.input_size)?, sequence(rnn.output_size())?);
         input.require_indexable()?;
         output.require_indexable()?;
-        let state = TensorDescriptor::new(data_type, &[rnn.layers * rnn.directions, batches[0], rnn.hidden_size])?;
+        let state = TensorDescriptor::new(
+            data_type,
+            &[rnn.layers * rnn.directions, batches[0], rnn.hidden_size],
+        )?;
 
-        let (raw, raw_state, raw_weights) = (rnn.to_raw(data_type)?, state.to_raw()?, weights.to_raw()?);
+        let (raw, raw_state, raw_weights) =
+            (rnn.to_raw(data_type)?, state.to_raw()?, weights.to_raw()?);
         let input_steps = Steps::new(data_type, batches, rnn.input_size)?;
         let (steps, list) = (input_steps.count(), input_steps.as_ptr());
         let (mut workspace_bytes, mut reserve_bytes, mut weight_bytes) = (0, 0, 0);
         // SAFETY: the list has `steps` live descriptors, at least one, and the rest are locals.
         handle.query(|handle| unsafe {
-            call!(miopenGetRNNWorkspaceSize(handle, raw.raw(), steps, list, &mut workspace_bytes))?;
-            call!(miopenGetRNNTrainingReserveSize(handle, raw.raw(), steps, list, &mut reserve_bytes))?;
-            call!(miopenGetRNNParamsSize(handle, raw.raw(), *list, &mut weight_bytes, data_type.as_raw()))?;
+            call!(miopenGetRNNWorkspaceSize(
+                handle,
+                raw.raw(),
+                steps,
+                list,
+                &mut workspace_bytes
+            ))?;
+            call!(miopenGetRNNTrainingReserveSize(
+                handle,
+                raw.raw(),
+                steps,
+                list,
+                &mut reserve_bytes
+            ))?;
+            call!(miopenGetRNNParamsSize(
+                handle,
+                raw.raw(),
+                *list,
+                &mut weight_bytes,
+                data_type.as_raw()
+            ))?;
             // This makes the two-dimensional descriptor that the passes expect.
-            call!(miopenGetRNNParamsDescriptor(handle, raw.raw(), *list, raw_weights.as_raw(), data_type.as_raw()))
+            call!(miopenGetRNNParamsDescriptor(
+                handle,
+                raw.raw(),
+                *list,
+                raw_weights.as_raw(),
+                data_type.as_raw()
+            ))
         })?;
-        ensure!(weight_bytes == weights.len() * data_type.size(), NotSupported, "this MIOpen wants {weight_bytes} bytes of weights, not {weights}");
-        int("the number of values in the reserve", reserve_bytes.max(workspace_bytes) / data_type.size())?;
+        ensure!(
+            weight_bytes == weights.len() * data_type.size(),
+            NotSupported,
+            "this MIOpen wants {weight_bytes} bytes of weights, not {weights}"
+        );
+        int(
+            "the number of values in the reserve",
+            reserve_bytes.max(workspace_bytes) / data_type.size(),
+        )?;
 
         Ok(Self {
             rnn: *rnn,
@@ -137,6 +206,7 @@ impl RnnPlan {
             output_steps: Steps::new(data_type, batches, rnn.output_size())?,
             workspace_bytes,
             reserve_bytes,
+            zero_state: handle.stream().zeros(state.len() * data_type.size())?,
             origin: Origin::new("an RNN", &input, (rnn, batches), reserve_bytes),
         })
     }

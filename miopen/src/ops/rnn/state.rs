@@ -22,18 +22,27 @@ macro_rules! builder {
         impl<'a, T: Element> $state<'a, T> {
             /// Neither state.
             pub fn none() -> Self {
-                Self { hidden: None, cell: None }
+                Self {
+                    hidden: None,
+                    cell: None,
+                }
             }
 
             /// The hidden state alone.
             pub fn hidden(hidden: impl Into<$view<'a, T>>) -> Self {
-                Self { hidden: Some(hidden.into()), cell: None }
+                Self {
+                    hidden: Some(hidden.into()),
+                    cell: None,
+                }
             }
 
             /// Adds an LSTM's cell state.
             #[must_use]
             pub fn with_cell(self, cell: impl Into<$view<'a, T>>) -> Self {
-                Self { cell: Some(cell.into()), ..self }
+                Self {
+                    cell: Some(cell.into()),
+                    ..self
+                }
             }
         }
     };
