@@ -1,7 +1,7 @@
 //! The application that tools/check-release builds outside the checkout: a kernel, then a model.
 
 use rocm::hip::{Device, Module, Out, Stream};
-use rocm::migraphx::{Argument, Program, Target};
+use rocm::migraphx::{Argument, OnnxOptions, Program, Target};
 
 /// A protobuf field that holds fewer than 128 bytes.
 fn field(number: u8, parts: &[&[u8]]) -> Vec<u8> {
@@ -38,7 +38,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     unsafe { negate.launch(&stream, rocm::hip::LaunchConfig::new(1, 2), (&mut x,)) }?;
     let x = Argument::from_vec(&[2], stream.download(&x)?)?;
 
-    let mut model = Program::parse_onnx_bytes(&relu_model())?.compile(Target::Gpu)?;
+    let mut model =
+        Program::parse_onnx_buffer(&relu_model(), &OnnxOptions::new())?.compile(Target::Gpu)?;
     let y = model.eval([("x", &x)])?[0].to_vec::<f32>()?;
     assert_eq!(y, [0.0, 2.0]);
     println!("the kernel and the model gave {y:?}");

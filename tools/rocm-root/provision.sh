@@ -6,16 +6,23 @@ readonly BASE_PACKAGES=ca-certificates,g++,binutils,make,git,valgrind
 
 # The shell commands that turn a bare sid root into one with the given ROCm release.
 install_commands() {
-    local install='apt-get install -y -q --no-install-recommends'
+    local install='apt-get install -y -q --no-install-recommends' headers_only
     case $1 in
-        6) echo "$install libamdhip64-dev hipcc libmiopen-dev libmigraphx-c-dev migraphx-dev migraphx" ;;
-        # MIGraphX is built against ROCm 6 only. Its header joins the newer ones here, so that
-        # one root generates all the bindings.
-        7) echo "echo 'deb http://deb.debian.org/debian experimental main' >>/etc/apt/sources.list &&
-            apt-get update -q && $install -t experimental libamdhip64-dev hipcc libmiopen-dev &&
-            cd /tmp && apt-get download -q libmigraphx-c-dev &&
-            dpkg-deb --fsys-tarfile libmigraphx-c-dev*.deb | tar -x -C / ./usr/include" ;;
+        6)
+            echo "$install libamdhip64-dev hipcc libmiopen-dev libmigraphx-c-dev migraphx-dev migraphx &&"
+            # MIOpen compiles its dropout kernels against rocRAND's headers.
+            headers_only=librocrand-dev
+            ;;
+        7)
+            echo "echo 'deb http://deb.debian.org/debian experimental main' >>/etc/apt/sources.list &&"
+            echo "apt-get update -q && $install -t experimental libamdhip64-dev hipcc libmiopen-dev &&"
+            # MIGraphX is built against ROCm 6 only. Its header joins the newer ones here, so that
+            # one root generates all the bindings.
+            headers_only='librocrand-dev libmigraphx-c-dev'
+            ;;
     esac
+    echo "cd /tmp && apt-get download -q $headers_only &&"
+    echo "for deb in *.deb; do dpkg-deb --fsys-tarfile \$deb | tar -x -C / ./usr/include || exit; done"
 }
 
 # dpkg rules that leave files out. Without a card only the software GPU's kernels can run,
