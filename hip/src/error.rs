@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hip_sys::{LoadError, hipError_t};
+use hip_sys::{LoadError, LoadErrorKind, hipError_t};
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// HIP or hiprtc is missing, too old, or lacks the function.
+    /// HIP or hiprtc is missing, too old, or does not load.
     Load,
     /// HIP sees no device at all.
     NoDevice,
@@ -51,7 +51,7 @@ pub enum ErrorKind {
     CallbackPanicked,
     /// The call was made from a host callback, where HIP may not be used.
     InCallback,
-    /// The device or platform cannot do this.
+    /// The device, the platform or this version of HIP cannot do this.
     NotSupported,
     /// A file could not be read.
     Io,
@@ -186,7 +186,11 @@ fn kind_of(status: hipError_t) -> ErrorKind {
 impl From<LoadError> for Error {
     #[cold]
     fn from(error: LoadError) -> Self {
-        Self::new(ErrorKind::Load, error.to_string())
+        let kind = match error.kind() {
+            LoadErrorKind::MissingFunction => ErrorKind::NotSupported,
+            _ => ErrorKind::Load,
+        };
+        Self::new(kind, error.to_string())
     }
 }
 

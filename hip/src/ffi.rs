@@ -24,12 +24,17 @@ pub(crate) fn check(function: &'static str, status: Result<hipError_t, LoadError
     }
 }
 
+/// From ROCm 7 an error stays on the thread, where MIOpen would take it for its own.
+pub(crate) fn clear_last_error() {
+    // SAFETY: takes no pointer.
+    let _ = unsafe { hip_sys::hipGetLastError() };
+}
+
 #[cold]
 fn failure(function: &'static str, status: hipError_t) -> Error {
+    clear_last_error();
     // SAFETY: these take no pointers, and the strings that they return are static.
     let (name, meaning) = unsafe {
-        // From ROCm 7 the error stays on the thread, where MIOpen would take it for its own.
-        let _ = hip_sys::hipGetLastError();
         (
             static_text(hip_sys::hipGetErrorName(status)),
             static_text(hip_sys::hipGetErrorString(status)),
@@ -92,7 +97,7 @@ unsafe impl<T> Send for Handle<T> {}
 // wrappers use a mutex or `&mut self`.
 unsafe impl<T> Sync for Handle<T> {}
 
-/// Locks, ignoring poison: no user code runs under our locks, and `Drop` must not panic.
+/// Locks, ignoring poison: no update under our locks can be left half done, and `Drop` must not panic.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Mutex, OnceLock, mpsc};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::ffi::lock;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -45,19 +47,39 @@ pub(crate) fn release(job: impl FnOnce() + Send + 'static) {
     }
 }
 
+/// Whether the process is exiting. It is locked while a deferred job runs.
+static EXITING: Mutex<bool> = Mutex::new(false);
+
 #[cold]
 fn defer(job: Job) {
     static WORKER: OnceLock<mpsc::Sender<Job>> = OnceLock::new();
-    let worker = WORKER.get_or_init(|| {
-        let (sender, jobs) = mpsc::channel::<Job>();
-        let work = move || jobs.into_iter().for_each(|job| drop(contain(job)));
-        // If the thread cannot start, the channel closes and every job is leaked below.
-        let _ = std::thread::Builder::new()
-            .name("hip-release".to_owned())
-            .spawn(work);
-        sender
-    });
-    std::mem::forget(worker.send(job));
+    // If the thread could not start, the channel is closed and the job is leaked.
+    std::mem::forget(WORKER.get_or_init(start_worker).send(job));
+}
+
+fn start_worker() -> mpsc::Sender<Job> {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn stop() {
+        *lock(&EXITING) = true;
+    }
+    // Handlers run in reverse, so no job is under way once HIP's own shut it down.
+    atexit(stop);
+    let (sender, jobs) = mpsc::channel::<Job>();
+    let _ = std::thread::Builder::new()
+        .name("hip-release".to_owned())
+        .spawn(move || {
+            for job in jobs {
+                let exiting = lock(&EXITING);
+                if *exiting {
+                    std::mem::forget(job)
+                } else {
+                    drop(contain(job))
+                }
+            }
+        });
+    sender
 }
 
 /// Runs user code where a panic must not escape. A panic comes back as its message.

@@ -1,5 +1,6 @@
 //! Device code before it is loaded: compiling it, and checking its bytes.
 
+mod arch;
 mod image;
 mod object;
 mod rtc;

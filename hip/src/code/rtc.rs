@@ -79,6 +79,11 @@ impl CompileOptions {
         self.option(format!("-D{name}={value}"))
     }
 
+    /// Adds a folder in which `#include` looks, as `-I` does.
+    pub fn include(self, folder: impl AsRef<std::path::Path>) -> Self {
+        self.option(format!("-I{}", folder.as_ref().display()))
+    }
+
     /// Makes `#include "name"` find `text`.
     pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
         self.headers.push((name.into(), text.into()));
@@ -92,23 +97,48 @@ impl CompileOptions {
         self
     }
 
-    fn arguments(&self, device: Option<Device>) -> Result<Vec<CString>> {
-        let names_arch = |option: &String| {
-            ["--offload-arch", "--gpu-architecture"]
+    /// The compiler's arguments, with exactly one architecture, and that architecture.
+    fn arguments(&self, device: Option<Device>) -> Result<(Vec<CString>, String)> {
+        let (mut arch, mut others) = (self.arch.clone(), Vec::new());
+        for option in &self.options {
+            // hiprtc takes the architecture from any option that has one of these in it.
+            let names_arch = ["--offload-arch", "--gpu-architecture"]
                 .iter()
-                .any(|flag| option.starts_with(flag))
-        };
-        let arch = match &self.arch {
-            Some(arch) => Some(arch.clone()),
-            None if self.options.iter().any(names_arch) => None,
-            None => Some(device.map_or_else(Device::current, Ok)?.arch()?),
-        };
-        let arch = arch.map(|arch| format!("--offload-arch={arch}"));
-        arch.iter()
-            .chain(&self.options)
-            .map(|option| c_string("a compiler option", option))
-            .collect()
+                .any(|flag| option.contains(flag));
+            match option.split_once('=') {
+                Some(("--offload-arch" | "--gpu-architecture", name))
+                    if arch.as_deref().is_none_or(|arch| arch == name) =>
+                {
+                    arch = Some(name.to_owned());
+                }
+                _ if names_arch => {
+                    return Err(unusable(
+                        option,
+                        "give one architecture, with `CompileOptions::arch`",
+                    ));
+                }
+                _ if option == "-fgpu-rdc" => {
+                    return Err(unusable(option, "it gives bitcode, which cannot be loaded"));
+                }
+                _ => others.push(option),
+            }
+        }
+        let arch = arch.map_or_else(|| device.map_or_else(Device::current, Ok)?.arch(), Ok)?;
+        super::arch::check(&arch)?;
+        let first = format!("--offload-arch={arch}");
+        let arguments = [&first]
+            .into_iter()
+            .chain(others)
+            .map(|option| c_string("a compiler option", option));
+        Ok((arguments.collect::<Result<_>>()?, arch))
     }
+}
+
+fn unusable(text: &str, why: &str) -> Error {
+    Error::new(
+        ErrorKind::InvalidValue,
+        format!("cannot compile with {text:?}: {why}"),
+    )
 }
 
 /// The compiler writes each source to a file of this name in a folder of its own.
@@ -218,14 +248,15 @@ pub(super) fn compile(
     options: &CompileOptions,
     device: Option<Device>,
 ) -> Result<Output> {
-    let arguments = options.arguments(device)?;
+    let (arguments, arch) = options.arguments(device)?;
     let program = Program::new(source, options)?;
     let mut expressions = HashMap::new();
     for expression in &options.name_expressions {
-        if expression.trim().is_empty() {
-            return Err(Error::new(
-                ErrorKind::InvalidValue,
-                "a name expression is empty",
+        // hiprtc strips brackets from the end, and then reads a first character that may be gone.
+        if expression.trim().is_empty() || expression.ends_with(')') {
+            return Err(unusable(
+                expression,
+                "a name expression is a name such as `scale<float>`, not empty and with no parameter list",
             ));
         }
         expressions.insert(expression, c_string("a name expression", expression)?);
@@ -244,7 +275,11 @@ pub(super) fn compile(
         ))
     };
     let log = program.log();
-    compiled.map_err(|error| error.with_log(log.clone().unwrap_or_default()))?;
+    compiled.map_err(|error| {
+        error
+            .context(format_args!("cannot compile for {arch:?}"))
+            .with_log(log.clone().unwrap_or_default())
+    })?;
     let lowered_names = expressions
         .iter()
         .map(|(&name, expression)| Ok((name.clone(), program.lowered_name(expression)?)));

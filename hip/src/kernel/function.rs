@@ -5,17 +5,21 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use hip_sys::{hipFunction_attribute, hipFunction_t, hipStream_t, ihipModuleSymbol_t};
+use hip_sys::{
+    LoadError, hipError_t, hipFunction_attribute, hipFunction_t, hipStream_t, ihipModuleSymbol_t,
+};
 
 use super::arguments::Args;
 use super::config::LaunchConfig;
 use super::occupancy::Occupancy;
 use crate::device::{Attribute, Device};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::{Handle, call};
+use crate::ffi::{Handle, call, check, clear_last_error};
 use crate::order::{Resource, Touch};
 use crate::reentry;
 use crate::stream::{Route, Stream};
+
+const LAUNCH: &str = "hipModuleLaunchKernel";
 
 /// What a compiled kernel needs and allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,22 +167,43 @@ impl<S> Kernel<S> {
     ) -> Result<()> {
         let timeline = &stream.timeline;
         let epoch = timeline.epoch();
-        // A stamp on the module also shows that it is on the stream's device. HIP takes the device
-        // from the stream, so the current one does not matter.
-        let on_record = Touch::everything(&self.module, false).is_stamped(timeline, epoch)
-            && arguments.all(|access| access.touch.is_stamped(timeline, epoch));
-        if !on_record || !self.fits(&config) || timeline.has_detour() || reentry::in_callback() {
+        // A stamp on the module also shows that it is on the stream's device.
+        if Touch::everything(&self.module, false).is_stamped(timeline, epoch)
+            && arguments.all(|access| access.touch.is_stamped(timeline, epoch))
+            && self.fits(&config)
+            && !timeline.has_detour()
+            && !reentry::in_callback()
+        {
+            // SAFETY: the caller vouches for the kernel, and the stamps for the ordering.
+            let status = unsafe { self.enqueue(timeline.raw(), &config, &arguments) };
+            if matches!(status, Ok(hipError_t::hipSuccess)) {
+                if timeline.epoch() != epoch {
+                    self.stamp_again(stream, &arguments);
+                }
+                return Ok(());
+            }
+            Self::excuse(status)?;
+        }
+        self.submit(stream, &config, &arguments, |raw| {
             // SAFETY: the caller vouches for the kernel.
-            return self.submit(stream, &config, &arguments, |raw| unsafe {
-                self.enqueue(raw, &config, &arguments)
-            });
+            check(LAUNCH, unsafe { self.enqueue(raw, &config, &arguments) })
+        })
+    }
+
+    /// Lets the launch be tried again if it failed for want of the current device.
+    ///
+    /// Asking for the current device costs more than all our other checks together. So the fast
+    /// path does not: HIP 6 has no need of it, and HIP 7 refuses before it enqueues anything.
+    #[cold]
+    #[inline(never)]
+    fn excuse(status: Result<hipError_t, LoadError>) -> Result<()> {
+        match status {
+            Ok(hipError_t::hipErrorInvalidHandle) => {
+                clear_last_error();
+                Ok(())
+            }
+            other => check(LAUNCH, other),
         }
-        // SAFETY: the caller vouches for the kernel, and the stamps for the ordering.
-        let launched = unsafe { self.enqueue(timeline.raw(), &config, &arguments) };
-        if timeline.epoch() != epoch {
-            self.stamp_again(stream, &arguments);
-        }
-        launched
     }
 
     /// As [`launch`](Self::launch), with all blocks resident at once so that the grid can
@@ -220,11 +245,11 @@ impl<S> Kernel<S> {
         stream: hipStream_t,
         config: &LaunchConfig,
         arguments: &impl Args<S>,
-    ) -> Result<()> {
+    ) -> Result<hipError_t, LoadError> {
         let (grid, block, shared) = (config.grid(), config.block(), config.shared_memory_bytes());
         // SAFETY: the caller vouches for the kernel, and the lookup checked the values' sizes.
         arguments.with_pointers(|values| unsafe {
-            call!(hipModuleLaunchKernel(
+            hip_sys::hipModuleLaunchKernel(
                 self.raw.0,
                 grid.x,
                 grid.y,
@@ -235,8 +260,8 @@ impl<S> Kernel<S> {
                 shared,
                 stream,
                 values,
-                null_mut()
-            ))
+                null_mut(),
+            )
         })
     }
 

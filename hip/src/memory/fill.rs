@@ -29,7 +29,8 @@ impl Stream {
         Ok(buffer)
     }
 
-    /// Enqueues setting every element of `target` to `value`.
+    /// Enqueues setting every element of `target` to `value`. HIP may block if the target is
+    /// host memory.
     #[doc(
         alias = "hipMemset",
         alias = "hipMemsetAsync",

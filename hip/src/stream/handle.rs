@@ -80,13 +80,11 @@ impl Stream {
     #[doc(alias = "hipStreamPerThread")]
     pub fn per_thread(device: Device) -> Result<Self> {
         thread_local! {
-            static STREAMS: RefCell<Vec<Stream>> = const { RefCell::new(Vec::new()) };
+            static STREAMS: ThreadStreams = const { ThreadStreams(RefCell::new(Vec::new())) };
         }
-        // Calling HIP first puts our thread-local's destructor ahead of HIP's own.
-        let _current = device.enter()?;
-        let create = || Self::new(device);
+        let create = || ThreadStreams::inherit(device).map_or_else(|| Self::new(device), Ok);
         STREAMS
-            .try_with(|streams| cached(&mut streams.borrow_mut(), device, create))
+            .try_with(|streams| cached(&mut streams.0.borrow_mut(), device, create))
             .unwrap_or_else(|_| create())
     }
 
@@ -239,6 +237,30 @@ impl Stream {
             return Err(Error::new(ErrorKind::Capture, message));
         }
         Ok(())
+    }
+}
+
+/// One thread's streams, which pass to later threads when it ends.
+///
+/// Destroying them would crash: nothing waits for a thread-local's destructor, so it can run while
+/// the process exits and HIP shuts down.
+struct ThreadStreams(RefCell<Vec<Stream>>);
+
+static LEFT_BY_THREADS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
+
+impl ThreadStreams {
+    fn inherit(device: Device) -> Option<Stream> {
+        let mut left = lock(&LEFT_BY_THREADS);
+        let unused =
+            |stream: &Stream| stream.device() == device && Arc::strong_count(&stream.shared) == 1;
+        let found = left.iter().position(unused)?;
+        Some(left.swap_remove(found))
+    }
+}
+
+impl Drop for ThreadStreams {
+    fn drop(&mut self) {
+        lock(&LEFT_BY_THREADS).append(self.0.get_mut());
     }
 }
 
