@@ -74,7 +74,11 @@ impl Folder {
             fault!("there is no folder to look in; parse the model from its file, or name the folder in the options")
         })?;
         let unreadable = |error| fault!("it cannot be read in {folder:?}: {error}");
-        let outside = || fault!("it lies outside the model's folder {folder:?}; copy it there");
+        let outside = || {
+            fault!(
+                "it lies outside the model's folder {folder:?}; copy it there, or name its folder in the options"
+            )
+        };
         // Refused before any look at the disk, so that a model cannot ask which files exist.
         let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         if !Path::new(location).components().all(descends) {
@@ -91,8 +95,19 @@ impl Folder {
     }
 }
 
-/// In a Hugging Face cache, the files under `REPO/snapshots/` are links into `REPO/blobs/`.
+/// In a Hugging Face cache, the files under `CACHE/models--NAME/snapshots/` are links into
+/// `CACHE/models--NAME/blobs/`, which may lead on to the shared `CACHE/blobs/`.
 fn is_hub_blob(file: &Path, folder: &Path) -> bool {
-    let blobs = file.parent().filter(|parent| parent.ends_with("blobs"));
-    blobs.is_some_and(|blobs| folder.starts_with(blobs.with_file_name("snapshots")))
+    let snapshots = folder
+        .ancestors()
+        .filter(|ancestor| ancestor.ends_with("snapshots"));
+    let mut repositories = snapshots.filter_map(Path::parent).filter(|repository| {
+        repository
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("--"))
+    });
+    repositories.any(|repository| {
+        file.starts_with(repository.join("blobs"))
+            || file.starts_with(repository.with_file_name("blobs"))
+    })
 }

@@ -237,6 +237,11 @@ impl<'m> Walk<'m> {
         );
 
         for (before, after) in args[2..].iter().zip(&outputs[1..]) {
+            let types = before.element.zip(after.element);
+            ensure!(
+                types.is_none_or(|(before, after)| before == after),
+                "its body changes the type of a value"
+            );
             if let (Some(before), Some(after)) = (before.lens_or_one(), after.lens_or_one()) {
                 ensure!(
                     before == after,

@@ -1,6 +1,6 @@
 //! Whole layers, whose operands must agree with each other.
 
-use crate::onnx::check::call::{Call, check_generated};
+use crate::onnx::check::call::{Call, check_generated, refuse_empty};
 use crate::onnx::check::element::Element;
 use crate::onnx::check::fault::{Result, ensure};
 use crate::onnx::check::limits::{MAX_CHAIN, MAX_COUNT};
@@ -100,6 +100,7 @@ pub(super) fn roi_align<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
             .is_none_or(|element| element == Element::I64),
         "its batch indices are not int64"
     );
+    refuse_empty(image)?;
     call.int_within("sampling_ratio", 0, -MAX_COUNT..=i16::MAX.into())?;
     let (Some(&[batch, channels, ..]), Some(regions)) = (image.lens(), batch_indices.elements())
     else {
@@ -141,13 +142,13 @@ pub(super) fn reverse_sequence<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>>
 
 pub(super) fn grid_sample<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let [image, grid] = [&call.args[0], &call.args[1]];
-    let (Some(all @ &[batch, channels, _, _]), Some(&[_, height, width, _])) =
+    let (Some(&[batch, channels, _, _]), Some(&[_, height, width, _])) =
         (image.lens(), grid.lens())
     else {
         return Ok(image.same_rank());
     };
     check_lens(call, 1, &[batch, height, width, 2])?;
-    ensure!(!all.contains(&0), "its image is empty");
+    refuse_empty(image)?;
     check_generated(&[batch, channels, height, width])?;
     Ok(image.with_lens(&[batch, channels, height, width]))
 }
@@ -172,6 +173,7 @@ pub(super) fn quantize<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
 pub(super) fn attention<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
     let (operator, args) = (call.operator(), call.args);
     if operator == "RotaryEmbedding" {
+        args.iter().try_for_each(refuse_empty)?;
         // ONNX's own operator of this name has the same operands in another order.
         if let (Some(&[positions, _]), Some(Element::I32 | Element::I64)) =
             (args[2].lens(), args[1].element)

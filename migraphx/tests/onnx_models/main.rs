@@ -1,0 +1,14 @@
+//! Damaged models and bad inputs get errors, and their sound twins work.
+//!
+//! A guard that fails here takes the whole test process with it, as it would a user's.
+
+mod external;
+mod files;
+mod graphs;
+mod inputs;
+mod mutation;
+mod operators;
+mod scaling;
+mod support;
+mod tensorflow;
+mod tensors;
