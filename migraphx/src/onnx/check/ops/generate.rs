@@ -111,8 +111,8 @@ pub(super) fn range<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
         count.is_finite(),
         "its step is 0, or one of its inputs is not finite"
     );
-    ensure!(count > 0.0, "MIGraphX does not support an empty range");
     let count = count.ceil() as i64;
+    ensure!(count > 0, "MIGraphX does not support an empty range");
     check_generated(&[count])?;
     let (Some(&[start]), Some(&[step])) = (args[0].ints(), args[2].ints()) else {
         // Rounding decides the length of a range of floats.
