@@ -8,6 +8,7 @@ mod harness;
 mod inference;
 mod instructions;
 mod launches;
+mod numerics;
 mod objects;
 mod plot;
 mod raw;
@@ -26,7 +27,9 @@ fn measure_hip<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
     objects::events::<R>(bench, rig)?;
     copies::small::<R>(bench, rig)?;
     copies::large::<R>(bench, rig)?;
-    copies::pipeline::<R>(bench, rig)
+    copies::pipeline::<R>(bench, rig)?;
+    numerics::large::<R>(bench, rig)?;
+    numerics::small::<R>(bench, rig)
 }
 
 fn main() -> Result<()> {

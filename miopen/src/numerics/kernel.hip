@@ -207,33 +207,6 @@ DEVICE void store_block(Totals totals, StoredTotals* out) {
     }
 }
 
-// Scans `count` consecutive elements. After the first `head` of them come `vectors` aligned vectors.
-extern "C" __global__ void __launch_bounds__(BLOCK)
-    scan_packed(const Stored* __restrict__ data, u64 count, u64 head, u64 vectors,
-                StoredTotals* out) {
-    Totals totals = nothing();
-    const Vector* body = (const Vector*)(data + head);
-
-    for (u64 tile = (u64)blockIdx.x * (BLOCK * UNROLL) + threadIdx.x; tile < vectors;
-         tile += (u64)gridDim.x * (BLOCK * UNROLL)) {
-        const bool whole = tile + BLOCK * (UNROLL - 1) < vectors;
-        if (whole && add_ordinary<UNROLL>(totals, body + tile, BLOCK)) continue;
-#pragma unroll 1
-        for (u64 v = tile; v < tile + BLOCK * UNROLL && v < vectors; v += BLOCK) {
-            if (add_ordinary<1>(totals, body + v, 0)) continue;
-#pragma unroll 1
-            for (u64 i = head + v * LANES; i < head + (v + 1) * LANES; i++) {
-                add_element(totals, data[i], [=] { return i; });
-            }
-        }
-    }
-
-    // The host leaves at most a block's worth of elements around the vectors.
-    const u64 edge = threadIdx.x < head ? threadIdx.x : threadIdx.x + vectors * LANES;
-    if (blockIdx.x == 0 && edge < count) add_element(totals, data[edge], [=] { return edge; });
-    store_block(totals, out);
-}
-
 // Mirrored by `Divisor`, `Axis` and `Walk` in walk.rs, which explains them.
 struct Divisor {
     u64 value, reciprocal;
@@ -258,9 +231,50 @@ DEVICE u64 divide(u64& n, Divisor by) {
     return short_by_one ? rest - by.value : rest;
 }
 
+// The row-major index of the element that comes at `position` in the walk.
+DEVICE u64 index_at(const Walk& walk, u64 position) {
+    if (walk.rank <= 1) return position;
+    u64 index = 0;
+#pragma unroll 1
+    for (u32 a = 0; a < walk.rank; a++) {
+        index += divide(position, walk.axes[a].length) * walk.axes[a].weight;
+    }
+    return index;
+}
+
+// Scans a walk that is a single run. After its first `head` elements come `vectors` aligned vectors.
+// Without the second bound NVRTC saves registers by issuing fewer loads at once.
+extern "C" __global__ void __launch_bounds__(BLOCK, 2)
+    scan_packed(const Stored* __restrict__ data, const Walk walk, u64 head, u64 vectors,
+                StoredTotals* out) {
+    Totals totals = nothing();
+    const Vector* body = (const Vector*)(data + head);
+
+    for (u64 tile = (u64)blockIdx.x * (BLOCK * UNROLL) + threadIdx.x; tile < vectors;
+         tile += (u64)gridDim.x * (BLOCK * UNROLL)) {
+        const bool whole = tile + BLOCK * (UNROLL - 1) < vectors;
+        if (whole && add_ordinary<UNROLL>(totals, body + tile, BLOCK)) continue;
+#pragma unroll 1
+        for (u64 v = tile; v < tile + BLOCK * UNROLL && v < vectors; v += BLOCK) {
+            if (add_ordinary<1>(totals, body + v, 0)) continue;
+#pragma unroll 1
+            for (u64 i = head + v * LANES; i < head + (v + 1) * LANES; i++) {
+                add_element(totals, data[i], [&] { return index_at(walk, i); });
+            }
+        }
+    }
+
+    // The host leaves at most a block's worth of elements around the vectors.
+    const u64 edge = threadIdx.x < head ? threadIdx.x : threadIdx.x + vectors * LANES;
+    if (blockIdx.x == 0 && edge < walk.run_length) {
+        add_element(totals, data[edge], [&] { return index_at(walk, edge); });
+    }
+    store_block(totals, out);
+}
+
 // Scans any layout as runs of consecutive elements. A thread takes one aligned 16-byte window of a
 // run at a time, and reads only the part of it that is inside the run.
-extern "C" __global__ void __launch_bounds__(BLOCK)
+extern "C" __global__ void __launch_bounds__(BLOCK, 3)
     scan_strided(const Stored* __restrict__ data, const Walk walk, StoredTotals* out) {
     Totals totals = nothing();
     for (u64 item = (u64)blockIdx.x * BLOCK + threadIdx.x; item < walk.windows;
@@ -281,14 +295,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         if (from + LANES == to && add_ordinary<1>(totals, (const Vector*)(start + from), 0)) continue;
 #pragma unroll 1
         for (u64 i = from; i < to; i++) {
-            add_element(totals, start[i], [&] {
-                u64 position = run * walk.run_length + i, index = 0;
-#pragma unroll 1
-                for (u32 a = 0; a < walk.rank; a++) {
-                    index += divide(position, walk.axes[a].length) * walk.axes[a].weight;
-                }
-                return index;
-            });
+            add_element(totals, start[i], [&] { return index_at(walk, run * walk.run_length + i); });
         }
     }
     store_block(totals, out);

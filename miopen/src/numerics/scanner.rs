@@ -11,10 +11,13 @@ use once_cell::sync::OnceCell;
 
 use super::source::{BLOCK, SOURCE, options_for};
 use super::totals::Totals;
-use super::walk::{Plan, Walk};
+use super::walk::{Packed, Plan, Walk};
 use crate::element::{DataType, Element};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tensor::TensorView;
+
+/// How many times a grid fills the device. Twice evens out the blocks' ends; more only adds merging.
+const GRID_FILLS: usize = 2;
 
 /// Enqueues the scan of `tensor`.
 pub(super) fn scan<T: Element>(stream: &Stream, tensor: TensorView<'_, T>) -> Result<Scan> {
@@ -61,10 +64,10 @@ struct Scratch {
 }
 
 struct Scanner {
-    packed: Kernel<(In<u8>, u64, u64, u64, Out<Totals>)>,
+    packed: Kernel<(In<u8>, Walk, u64, u64, Out<Totals>)>,
     strided: Kernel<(In<u8>, Walk, Out<Totals>)>,
     merge: Kernel<(In<Totals>, u32, Out<Totals>)>,
-    /// As many blocks as run at once: more would only add to the merging.
+    /// The largest grids.
     packed_blocks: usize,
     strided_blocks: usize,
     spare: Mutex<Vec<Scratch>>,
@@ -101,10 +104,10 @@ impl Scanner {
             module.kernel("scan_strided")?,
         );
         let processors = device.attribute(Attribute::MultiprocessorCount)? as usize;
-        let resident = |each: u32| (processors * each as usize).max(1);
+        let largest_grid = |resident: u32| (GRID_FILLS * processors * resident as usize).max(1);
         Ok(Self {
-            packed_blocks: resident(packed.occupancy().max_active_blocks(BLOCK as u32)?),
-            strided_blocks: resident(strided.occupancy().max_active_blocks(BLOCK as u32)?),
+            packed_blocks: largest_grid(packed.occupancy().max_active_blocks(BLOCK as u32)?),
+            strided_blocks: largest_grid(strided.occupancy().max_active_blocks(BLOCK as u32)?),
             packed,
             strided,
             merge: module.kernel("merge_blocks")?,
@@ -132,11 +135,11 @@ impl Scanner {
             blocks: partial,
             result,
         } = scratch;
-        let resident = match plan {
-            Plan::Packed { .. } => self.packed_blocks,
-            Plan::Strided(_) => self.strided_blocks,
+        let largest = match plan.packed {
+            Some(_) => self.packed_blocks,
+            None => self.strided_blocks,
         };
-        let blocks = plan.useful_blocks().min(resident as u64) as u32;
+        let blocks = plan.useful_blocks().min(largest as u64) as u32;
         let grid = |blocks: u32| LaunchConfig::new(blocks, BLOCK as u32);
         let out: DeviceSliceMut<'_, _> = if blocks == 1 {
             (&mut *result).into()
@@ -146,15 +149,14 @@ impl Scanner {
         // SAFETY: the types are those of kernel.hip. A scan reads only the elements of the plan, and
         // writes one `Totals` for each block, for which `out` has room. The merge reads just those.
         unsafe {
-            match *plan {
-                Plan::Packed {
-                    count,
-                    head,
-                    vectors,
-                } => self
-                    .packed
-                    .launch(stream, grid(blocks), (data, count, head, vectors, out)),
-                Plan::Strided(walk) => self.strided.launch(stream, grid(blocks), (data, walk, out)),
+            match plan.packed {
+                Some(Packed { head, vectors }) => {
+                    self.packed
+                        .launch(stream, grid(blocks), (data, plan.walk, head, vectors, out))
+                }
+                None => self
+                    .strided
+                    .launch(stream, grid(blocks), (data, plan.walk, out)),
             }?;
             if blocks > 1 {
                 self.merge

@@ -14,18 +14,17 @@ const _: () = assert!(TensorDescriptor::MAX_RANK <= MAX_RANK);
 const LINE_BYTES: usize = 128;
 
 /// Which kernel scans a tensor, and with what arguments.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "it lives on the stack for one call"
-)]
-pub(super) enum Plan {
-    /// Row-major and without gaps: `head` single elements, `vectors` vectors, and the rest singly.
-    Packed {
-        count: u64,
-        head: u64,
-        vectors: u64,
-    },
-    Strided(Walk),
+pub(super) struct Plan {
+    pub(super) walk: Walk,
+    /// Present if the walk is a single run, which has a faster kernel.
+    pub(super) packed: Option<Packed>,
+}
+
+/// A run as `head` single elements, then `vectors` vectors, then the rest singly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Packed {
+    pub(super) head: u64,
+    pub(super) vectors: u64,
 }
 
 impl Plan {
@@ -33,33 +32,27 @@ impl Plan {
     pub(super) fn new(tensor: &TensorDescriptor, address: usize) -> Self {
         let (count, element_size) = (tensor.len(), tensor.data_type().size());
         let lanes = VECTOR_BYTES / element_size;
-        let dims = if tensor.is_empty() {
-            &[]
-        } else {
-            tensor.dims()
-        };
-        let (axes, rank) = axes_in_memory_order(dims, tensor.strides());
-        if rank > 1 || (rank == 1 && axes[0].stride != 1) {
-            return Self::Strided(Walk::new(axes, rank, lanes as u64));
-        }
-        // One element for each thread is the quickest way through a tiny tensor.
-        let head = if count <= BLOCK {
-            count
-        } else {
-            address.wrapping_neg() % LINE_BYTES / element_size
-        };
-        Self::Packed {
-            count: count as u64,
-            head: head as u64,
-            vectors: ((count - head) / lanes) as u64,
-        }
+        let walk = Walk::new(tensor, lanes as u64);
+        let packed = (walk.run_rank == walk.rank).then(|| {
+            // One element for each thread is the quickest way through a tiny tensor.
+            let head = if count <= BLOCK {
+                count
+            } else {
+                address.wrapping_neg() % LINE_BYTES / element_size
+            };
+            Packed {
+                head: head as u64,
+                vectors: ((count - head) / lanes) as u64,
+            }
+        });
+        Self { walk, packed }
     }
 
     /// How many blocks would have something to do.
     pub(super) fn useful_blocks(&self) -> u64 {
-        match self {
-            Self::Packed { vectors, .. } => vectors.div_ceil((BLOCK * UNROLL) as u64).max(1),
-            Self::Strided(walk) => walk.windows.div_ceil(BLOCK as u64),
+        match self.packed {
+            Some(Packed { vectors, .. }) => vectors.div_ceil((BLOCK * UNROLL) as u64).max(1),
+            None => self.walk.windows.div_ceil(BLOCK as u64),
         }
     }
 }
@@ -112,7 +105,11 @@ unsafe impl Zeroable for Walk {}
 unsafe impl Pod for Walk {}
 
 impl Walk {
-    fn new(axes: [Axis; MAX_RANK], rank: usize, lanes: u64) -> Self {
+    fn new(tensor: &TensorDescriptor, lanes: u64) -> Self {
+        if tensor.is_empty() {
+            return Self::zeroed();
+        }
+        let (axes, rank) = axes_in_memory_order(tensor.dims(), tensor.strides());
         let (mut run_rank, mut run_length) = (0, 1);
         while run_rank < rank && axes[run_rank].stride == run_length {
             run_length *= axes[run_rank].length.value;
@@ -179,26 +176,26 @@ mod tests {
 
     #[test]
     fn a_packed_plan_counts_past_32_bits() {
-        let Plan::Packed {
-            count,
-            head,
-            vectors,
-        } = plan(&[1 << 20, 1, 1 << 20], &[1 << 20, 7, 1], 124)
-        else {
-            panic!("the tensor is contiguous");
-        };
-        assert_eq!((count, head, vectors), (1 << 40, 1, (1 << 38) - 1));
+        let plan = plan(&[1 << 20, 1, 1 << 20], &[1 << 20, 7, 1], 124);
+        assert_eq!(plan.walk.run_length, 1 << 40);
+        assert_eq!(
+            plan.packed,
+            Some(Packed {
+                head: 1,
+                vectors: (1 << 38) - 1
+            })
+        );
     }
 
     #[test]
     fn channels_last_is_one_run_and_padding_ends_a_run() {
-        let run_length = |strides: &[usize]| match plan(&[2, 3, 4, 5], strides, 0) {
-            Plan::Strided(walk) => walk.run_length,
-            Plan::Packed { .. } => panic!("the tensor is not contiguous"),
+        let run = |strides: &[usize]| {
+            let plan = plan(&[2, 3, 4, 5], strides, 0);
+            (plan.walk.run_length, plan.packed.is_some())
         };
-        assert_eq!(run_length(&[60, 1, 15, 3]), 120);
-        assert_eq!(run_length(&[0, 1, 15, 3]), 60);
-        assert_eq!(run_length(&[72, 24, 6, 1]), 5);
-        assert_eq!(run_length(&[120, 40, 10, 2]), 1);
+        assert_eq!(run(&[60, 1, 15, 3]), (120, true));
+        assert_eq!(run(&[0, 1, 15, 3]), (60, false));
+        assert_eq!(run(&[72, 24, 6, 1]), (5, false));
+        assert_eq!(run(&[120, 40, 10, 2]), (1, false));
     }
 }

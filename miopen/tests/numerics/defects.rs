@@ -91,7 +91,9 @@ fn more_than_2_to_the_32_elements() -> Result<()> {
     let packed = TensorDescriptor::new(DataType::F16, &[LEN])?;
     let transposed = TensorDescriptor::with_strides(DataType::F16, &[2, LEN / 2], &[1, 2])?;
     let far_apart = TensorDescriptor::with_strides(DataType::F16, &[2], &[LEN - 1])?;
-    for tensor in [packed, transposed, far_apart] {
+    let padded =
+        TensorDescriptor::with_strides(DataType::F16, &[2, LEN / 2 - 1], &[LEN / 2 + 1, 1])?;
+    for tensor in [packed, transposed, far_apart, padded] {
         let report = check_numerics(
             &stream,
             TensorView::new(tensor, &buffer)?,

@@ -222,7 +222,7 @@ fn more_than_the_grid_holds<T: Float>() -> Result<()> {
     };
     let threads = attribute(Attribute::MultiprocessorCount)?
         * attribute(Attribute::MaxThreadsPerMultiprocessor)?;
-    let length = threads * VECTOR_BYTES / size_of::<T>();
+    let length = 2 * threads * VECTOR_BYTES / size_of::<T>();
     let layouts = [
         TensorDescriptor::new(T::DATA_TYPE, &[length * UNROLL + 12_345])?,
         TensorDescriptor::with_strides(T::DATA_TYPE, &[3, length / 2], &[1, 3])?,
