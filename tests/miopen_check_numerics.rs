@@ -3,7 +3,7 @@
 //! Each scenario runs against our kernel (`ours::`) and against MIOpen's (`miopen::`, which needs
 //! the `internals` feature). Upstream tries four modes; these try every one that returns.
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use rocm::hip::{Device, Stream};
 use rocm::miopen::{
@@ -133,6 +133,11 @@ fn cases_for<T: Element>(convert: fn(f32) -> T) -> Vec<Trial> {
 }
 
 fn main() -> ExitCode {
+    // At its default level MIOpen prints hundreds of warnings about the NaNs that we give it.
+    if env::var_os("MIOPEN_LOG_LEVEL").is_none() {
+        // SAFETY: no other thread exists yet.
+        unsafe { env::set_var("MIOPEN_LOG_LEVEL", "3") };
+    }
     let cases = [
         cases_for(|value| value),
         cases_for(f16::from_f32),
