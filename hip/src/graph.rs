@@ -263,16 +263,13 @@ impl GraphExec {
         stream.device().require_same("graph", self.device())?;
         let graph = lock(&self.source);
         let touches = graph.0.touched.iter().map(Held::touch);
-        let on_host = touches.clone().filter(|touch| {
-            matches!(
-                touch.resource.kind(),
-                MemoryKind::Pinned | MemoryKind::Managed
-            )
-        });
+        let on_host = touches
+            .clone()
+            .filter(|touch| touch.resource.kind().is_host_visible());
         let _claims = on_host
             .map(Touch::claim_for_graph)
             .collect::<Result<Vec<_>>>()?;
-        // The capture has checked that its kernels can reach their memory.
+        // The capture has checked that the device can reach all this memory.
         let touches = touches.chain([Touch::everything(&self.resource, true)]);
         // SAFETY: the instance is ours alone, and the graph keeps alive what it uses.
         stream.submit(Route::Copy, touches, |raw| unsafe {

@@ -108,6 +108,11 @@ impl<'a> End<'a> {
         }
     }
 
+    fn is_remote_from(self, stream: &Stream) -> bool {
+        self.touch
+            .is_some_and(|touch| !touch.resource.is_local_to(stream.device()))
+    }
+
     fn truncate(self, bytes: usize) -> Self {
         Self {
             touch: self.touch.map(|touch| Touch { bytes, ..touch }),
@@ -253,7 +258,7 @@ impl Stream {
         }
         let bytes = source.len * element;
         // SAFETY: both ends have `bytes` bytes, and their borrows keep them apart.
-        self.run_copy(source, target, bytes, |stream| unsafe {
+        self.run_copy(source, target, bytes, |source, stream| unsafe {
             call!(hipMemcpyAsync(
                 target.ptr,
                 source.ptr,
@@ -275,7 +280,7 @@ impl Stream {
             source.truncate(shape.extent("source", shape.source_pitch, source.len)? * element);
         let extent = shape.extent("target", shape.target_pitch, target.len)? * element;
         let target = target.truncate(extent);
-        self.run_copy(source, target, extent, |stream| {
+        self.run_copy(source, target, extent, |source, stream| {
             // The extents bound every size here, except the pitch of a single row, which is unused.
             let (width, height) = (shape.width * element, shape.height);
             let bytes = |pitch: usize| if height == 1 { width } else { pitch * element };
@@ -284,6 +289,17 @@ impl Stream {
                 bytes(shape.target_pitch),
                 hipMemcpyKind::hipMemcpyDefault,
             );
+            if source.is_remote_from(self) || target.is_remote_from(self) {
+                // HIP's 2D copies do not arrange access to another device, as its plain ones do.
+                return (0..height).try_for_each(|row| {
+                    let (source, target) = (
+                        source.ptr.wrapping_byte_add(row * from),
+                        target.ptr.wrapping_byte_add(row * to),
+                    );
+                    // SAFETY: the row is within both ends, and their borrows keep the ends apart.
+                    unsafe { call!(hipMemcpyAsync(target, source, width, kind, stream)) }
+                });
+            }
             // SAFETY: the rows are within both ends, and their borrows keep the ends apart.
             unsafe {
                 call!(hipMemcpy2DAsync(
@@ -293,25 +309,54 @@ impl Stream {
         })
     }
 
+    /// Routes a captured copy from host to host through the device. HIP 7.2 can crash on
+    /// instantiating a direct one where there are several devices.
+    fn stage(&self, source: End<'_>, target: End<'_>) -> Result<Option<DeviceBuffer<u8>>> {
+        let on_host = |end: End<'_>| {
+            end.touch
+                .filter(|touch| touch.resource.kind().is_host_visible())
+                .map(|touch| touch.bytes)
+        };
+        let Some(len) = on_host(target)
+            .and(on_host(source))
+            .filter(|_| self.is_capturing())
+        else {
+            return Ok(None);
+        };
+        // SAFETY: the graph writes the buffer before it reads it, and nothing else has it.
+        let mut staged = unsafe { DeviceBuffer::uninit(self.device(), len) }?;
+        self.transfer(End { len, ..source }, End::target(staged.as_mut_slice()), 1)?;
+        Ok(Some(staged))
+    }
+
     fn run_copy(
         &self,
         source: End<'_>,
         target: End<'_>,
         bytes: usize,
-        copy: impl FnOnce(hipStream_t) -> Result<()>,
+        copy: impl FnOnce(End<'_>, hipStream_t) -> Result<()>,
     ) -> Result<()> {
         let borrowed = source.touch.is_none() || target.touch.is_none();
         if borrowed {
             self.forbid_capture("a copy to or from an ordinary slice")?;
         }
+        // In a graph HIP runs such a copy out of order, or without access to the other device.
+        if self.is_capturing() && (source.is_remote_from(self) || target.is_remote_from(self)) {
+            let message = format!(
+                "a graph for {} cannot copy another device's memory; copy it before or after",
+                self.device()
+            );
+            return Err(Error::new(ErrorKind::DeviceMismatch, message));
+        }
         if bytes == 0 {
             return Ok(());
         }
-        let enqueued = self.submit(
-            Route::Copy,
-            [source.touch, target.touch].into_iter().flatten(),
-            copy,
-        );
+        let staged = self.stage(source, target)?;
+        let source = staged
+            .as_ref()
+            .map_or(source, |staged| End::source(staged.as_slice()));
+        let touches = [source.touch, target.touch].into_iter().flatten();
+        let enqueued = self.submit(Route::Copy, touches, |stream| copy(source, stream));
         if !borrowed {
             return enqueued;
         }

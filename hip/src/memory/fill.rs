@@ -42,6 +42,14 @@ impl Stream {
         target: impl Into<DeviceSliceMut<'a, T>>,
         value: T,
     ) -> Result<()> {
+        let target = target.into();
+        if self.is_capturing() && target.memory_kind().is_host_visible() {
+            // HIP 6 would do this fill once, when the graph is instantiated, and never at a launch.
+            // SAFETY: the graph fills the buffer before it reads it, and nothing else has it.
+            let mut staged = unsafe { DeviceBuffer::uninit(self.device(), target.len()) }?;
+            self.fill(staged.as_mut_slice(), value)?;
+            return self.copy(&staged, target);
+        }
         self.fill_bytes(
             Route::Kernel,
             Access::write(target),

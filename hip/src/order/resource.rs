@@ -28,6 +28,12 @@ pub enum MemoryKind {
     Managed,
 }
 
+impl MemoryKind {
+    pub(crate) fn is_host_visible(self) -> bool {
+        matches!(self, Self::Pinned | Self::Managed)
+    }
+}
+
 /// How a resource is given back to HIP.
 pub(crate) trait Backing: Send + Sync {
     /// # Safety
@@ -150,8 +156,8 @@ impl Resource {
         self.kind
     }
 
-    fn is_local_to(&self, device: Device) -> bool {
-        self.device == device || matches!(self.kind, MemoryKind::Pinned | MemoryKind::Managed)
+    pub(crate) fn is_local_to(&self, device: Device) -> bool {
+        self.device == device || self.kind.is_host_visible()
     }
 }
 

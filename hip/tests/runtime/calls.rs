@@ -1,0 +1,184 @@
+//! What ordering costs, counted from HIP's own log of the calls that it receives.
+
+use hip::{Event, PinnedBuffer, Result};
+
+use crate::heap;
+use crate::support::{Mix, device, require_amd, stream};
+
+pub(crate) fn cases() -> Vec<testkit::Trial> {
+    testkit::cases!["calls" =>
+        a_same_stream_launch_is_one_call,
+        a_same_stream_launch_allocates_nothing,
+        first_use_on_another_stream_waits_once,
+        a_pipeline_with_events_gets_no_extra_wait,
+        readers_and_disjoint_halves_do_not_wait,
+        known_completion_needs_no_call,
+        buffers_come_from_hip_malloc,
+    ]
+}
+
+const MARKER: &str = "<counted>";
+
+fn counted<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    eprintln!("{MARKER}");
+    let result = work();
+    eprintln!("{MARKER}");
+    result
+}
+
+/// The names of the HIP functions that `program` calls inside [`counted`].
+fn calls(program: impl FnOnce() -> Result<()>) -> Vec<String> {
+    require_amd("for its log of calls");
+    let output = testkit::isolated_output(&[("AMD_LOG_LEVEL", "3"), ("AMD_LOG_MASK", "1")], || {
+        program().unwrap()
+    });
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{log}");
+    let lines = log
+        .split(MARKER)
+        .nth(1)
+        .expect("the program counts something")
+        .lines();
+    // An entry reads `... hipMalloc ( arguments )`.
+    let names = lines.filter_map(|line| line.split_once(" ( ")?.0.rsplit(' ').next());
+    names.map(str::to_owned).collect()
+}
+
+fn count(calls: &[String], name: &str) -> usize {
+    calls.iter().filter(|call| *call == name).count()
+}
+
+fn a_same_stream_launch_is_one_call() {
+    let calls = calls(|| {
+        let (stream, mix) = (stream(), Mix::load(device())?);
+        let (a, b, mut out) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(4)?);
+        mix.launch(&stream, &a, &b, &mut out)?;
+        counted(|| (0..10).try_for_each(|_| mix.launch(&stream, &a, &b, &mut out)))
+    });
+    assert_eq!(calls, ["hipModuleLaunchKernel"; 10]);
+}
+
+fn a_same_stream_launch_allocates_nothing() -> Result<()> {
+    let (stream, mix) = (stream(), Mix::load(device())?);
+    let (a, mut b, mut out) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(4)?);
+    let first = heap::allocations();
+    mix.launch(&stream, &a, &b, &mut out)?;
+    let before = heap::allocations();
+    assert!(
+        before > first,
+        "the counter should see the module's first record"
+    );
+    for _ in 0..10 {
+        mix.launch(&stream, &a, &b, &mut out)?;
+        mix.launch(&stream, &a, &out, &mut b)?;
+        stream.synchronize()?;
+        mix.launch(&stream, a.slice(1..)?, b.slice(..3)?, out.slice_mut(1..)?)?;
+    }
+    assert_eq!(heap::allocations(), before);
+    Ok(())
+}
+
+fn first_use_on_another_stream_waits_once() {
+    let calls = calls(|| {
+        let (first, second, mix) = (stream(), stream(), Mix::load(device())?);
+        let (a, b, mut out) = (first.zeros(4)?, first.zeros(4)?, first.zeros(4)?);
+        counted(|| (0..10).try_for_each(|_| mix.launch(&second, &a, &b, &mut out)))
+    });
+    assert_eq!(
+        [
+            "hipEventRecord",
+            "hipStreamWaitEvent",
+            "hipModuleLaunchKernel"
+        ]
+        .map(|name| count(&calls, name)),
+        [1, 1, 10]
+    );
+}
+
+fn a_pipeline_with_events_gets_no_extra_wait() {
+    const CHUNKS: usize = 6;
+    let calls = calls(|| {
+        let (upload, compute, download, mix) = (stream(), stream(), stream(), Mix::load(device())?);
+        let input = PinnedBuffer::from_slice(device(), &Vec::from_iter(0..4 * CHUNKS as u32))?;
+        let mut output = PinnedBuffer::zeros(device(), input.len())?;
+        let slot =
+            || Ok::<_, hip::Error>((upload.zeros(4)?, upload.zeros(4)?, Event::new(device())?));
+        let mut slots = [slot()?, slot()?];
+        counted(|| {
+            for chunk in 0..CHUNKS {
+                let ((x, y, free), range) = (&mut slots[chunk % 2], 4 * chunk..4 * chunk + 4);
+                // That the kernel is done with `x` is known only through the download stream.
+                upload.wait(free)?;
+                upload.copy(input.slice(range.clone())?, &mut *x)?;
+                compute.wait(&upload.record_event()?)?;
+                compute.fill(&mut *y, 0)?;
+                mix.launch(&compute, &*x, &*x, &mut *y)?;
+                download.wait(&compute.record_event()?)?;
+                download.copy(&*y, output.slice_mut(range)?)?;
+                download.record(free)?;
+            }
+            Ok(())
+        })?;
+        assert_eq!(
+            output.to_vec()?,
+            Vec::from_iter((0..4 * CHUNKS as u32).map(|x| 3 * x))
+        );
+        Ok(())
+    });
+    assert_eq!(
+        [
+            "hipEventRecord",
+            "hipStreamWaitEvent",
+            "hipStreamSynchronize"
+        ]
+        .map(|name| count(&calls, name)),
+        [3 * CHUNKS, 3 * CHUNKS, 0]
+    );
+}
+
+fn readers_and_disjoint_halves_do_not_wait() {
+    let calls = calls(|| {
+        let (left, right, mix) = (stream(), stream(), Mix::load(device())?);
+        let (shared, mut out) = (left.upload(&[1; 4])?, left.upload(&[0; 8])?);
+        let (mut head, mut tail) = out.split_at_mut(4)?;
+        counted(|| {
+            (0..3).try_for_each(|_| {
+                mix.launch(&left, &shared, &shared, &mut head)?;
+                mix.launch(&right, &shared, &shared, &mut tail)
+            })
+        })?;
+        assert_eq!(left.download(&out)?, [39; 8]);
+        Ok(())
+    });
+    assert_eq!(
+        ["hipStreamWaitEvent", "hipModuleLaunchKernel"].map(|name| count(&calls, name)),
+        [0, 6]
+    );
+}
+
+fn known_completion_needs_no_call() {
+    let calls = calls(|| {
+        let (first, second) = (stream(), stream());
+        let mut pinned = PinnedBuffer::zeros(device(), 4)?;
+        first.fill(&mut pinned, 5u32)?;
+        second.wait(&first.record_event()?)?;
+        second.record_event()?.synchronize()?;
+        assert_eq!(counted(|| pinned.to_vec())?, [5; 4]);
+        Ok(())
+    });
+    assert_eq!(calls, [""; 0]);
+}
+
+fn buffers_come_from_hip_malloc() {
+    let mut calls = calls(|| {
+        let stream = stream();
+        counted(|| {
+            stream
+                .zeros::<u32>(4)
+                .and_then(|_| stream.upload(&[1u32]))
+                .map(drop)
+        })
+    });
+    calls.retain(|call| call.contains("Malloc") || call.contains("Free"));
+    assert_eq!(calls, ["hipMalloc", "hipMalloc", "hipFree", "hipFree"]);
+}
