@@ -77,8 +77,16 @@ fn miopen_activation() {
     assert_close(&y.read(), |index| 1.0 / (1.0 + (-values[index]).exp()));
 }
 
-/// Every algorithm that MIOpen offers, for 4 filters of 3 x 3 over 3 channels of 8 x 8.
 fn miopen_convolution() {
+    // In the default mode, a Find that has been done before gives only the best algorithm.
+    testkit::isolated(
+        &[("MIOPEN_FIND_MODE", "NORMAL")],
+        check_convolution_algorithms,
+    );
+}
+
+/// Every algorithm that MIOpen offers, for 4 filters of 3 x 3 over 3 channels of 8 x 8.
+fn check_convolution_algorithms() {
     let (image, filters) = (random(3 * 8 * 8), random(4 * 3 * 3 * 3));
     let expected = |index: usize| {
         let (filter, row, column) = (index / 36, index / 6 % 6, index % 6);

@@ -14,6 +14,7 @@ const WORDS_PER_PAGE: usize = 256;
 /// Pages keep the table small for rocBLAS's code objects, of which little is ever run.
 type Page = [OnceLock<Box<Decoded>>; WORDS_PER_PAGE];
 
+#[repr(C, align(64))]
 pub(crate) struct Decoded {
     pub operation: Operation,
     pub size: u64,

@@ -27,8 +27,8 @@ pub(crate) enum Place {
 /// A byte or half of a register, chosen by SDWA or `op_sel`.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Field {
-    pub shift: u32,
-    pub width: u32,
+    pub shift: u8,
+    pub width: u8,
 }
 
 impl Field {
@@ -132,8 +132,12 @@ pub(crate) struct Halves {
     pub neg_hi: u32,
 }
 
+/// The fields that every instruction reads come first, to share cache lines.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub(crate) struct Instruction {
+    /// No modifier applies to the sources or the result, which is the case worth a fast path.
+    pub is_plain: bool,
     /// The first 32 bits of the encoding.
     pub word: u32,
     /// In the order of the assembly text, except that every vector ALU instruction is brought to

@@ -59,6 +59,11 @@ pub(crate) fn parse(text: &str, word: u32) -> Option<(&str, Instruction)> {
     {
         select_halves(&mut instruction, operands.len().saturating_sub(1));
     }
+    instruction.is_plain = instruction.operands.iter().all(Operand::is_plain)
+        && !instruction.clamp
+        && instruction.factor.is_none()
+        && instruction.output.is_none()
+        && instruction.dpp.is_none();
     Some((name, instruction))
 }
 
@@ -161,7 +166,7 @@ fn field(text: &str) -> Option<Field> {
         _ => return (text == "DWORD").then_some(Field::WHOLE),
     };
     Some(Field {
-        shift: width * index.parse::<u32>().ok()?,
+        shift: width * index.parse::<u8>().ok()?,
         width,
     })
 }

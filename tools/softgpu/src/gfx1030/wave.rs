@@ -103,9 +103,16 @@ impl Wave {
     }
 
     /// Source `index` of a vector ALU instruction.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn source<T: Value>(&self, instruction: &Instruction, index: usize) -> Lanes<T> {
-        self.read_source(instruction, index, &instruction.operands[index + 1])
+        let operand = &instruction.operands[index + 1];
+        match operand.place {
+            Place::Vector(number) if T::BITS == 32 && instruction.is_plain => {
+                let register = self.vector(number);
+                lanes(|lane| T::from_raw(register[lane].into()))
+            }
+            _ => self.read_source(instruction, index, operand),
+        }
     }
 
     /// The same, with the modifiers of `operand` in place of its own.
@@ -156,17 +163,29 @@ impl Wave {
     }
 
     /// Stores a vector ALU instruction's result.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn write<T: Value>(&mut self, instruction: &Instruction, values: &Lanes<T>) {
-        let finished;
-        let values = if instruction.clamp || instruction.factor.is_some() {
-            finished = lanes(|lane| {
-                values[lane].finish(instruction.factor.unwrap_or(1.0), instruction.clamp)
-            });
-            &finished
+        if T::BITS == 32 && instruction.is_plain && self.exec() == u32::MAX {
+            let number = instruction.operands[0].register();
+            self.vectors[number].0 = lanes(|lane| values[lane].to_raw() as u32);
+        } else if instruction.clamp || instruction.factor.is_some() {
+            self.write_finished(instruction, values);
         } else {
-            values
-        };
+            self.write_bits(instruction, values);
+        }
+    }
+
+    #[inline(never)]
+    fn write_finished<T: Value>(&mut self, instruction: &Instruction, values: &Lanes<T>) {
+        let (factor, clamp) = (instruction.factor.unwrap_or(1.0), instruction.clamp);
+        self.write_bits(
+            instruction,
+            &lanes(|lane| values[lane].finish(factor, clamp)),
+        );
+    }
+
+    #[inline(never)]
+    fn write_bits<T: Value>(&mut self, instruction: &Instruction, values: &Lanes<T>) {
         let (number, active) = (
             instruction.operands[0].register(),
             self.written_lanes(instruction),

@@ -45,7 +45,7 @@ impl View {
 
     /// The host pointer for `length` bytes at `address`, valid until the next `refresh`. Lanes
     /// mostly share an allocation, so `window` carries the last one from lane to lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn translate(
         &mut self,
         window: &mut Window,

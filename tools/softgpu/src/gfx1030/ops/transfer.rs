@@ -3,10 +3,11 @@
 //! Workgroups on other threads may touch the same bytes, as they may on a card. No Rust reference
 //! to those bytes exists, and each instruction reads them afresh.
 
-use super::address::{Roles, Space};
+use super::address::{Memories, Roles, Space};
 use super::operation::{Operation, access};
 use crate::gfx1030::instruction::{Field, Instruction, Place, Unused};
 use crate::gfx1030::value::{LANES, Lanes, lanes};
+use crate::gfx1030::wave::Wave;
 use crate::memory::{Access, Window};
 
 /// A contiguous piece of a lane's access.
@@ -131,13 +132,19 @@ fn scalar_load(size: u32) -> Operation {
 
 /// # Safety
 /// Each pointer is good for `size` bytes, and `word` is one of the words in them.
-unsafe fn gather(pointers: &Lanes<*mut u8>, word: usize, size: u32) -> Lanes<u32> {
+#[inline(never)]
+unsafe fn gather(pointers: &Lanes<*mut u8>, word: usize, size: u32, values: &mut Lanes<u32>) {
+    let pairs = pointers.iter().zip(values);
     // SAFETY: the caller's promise.
     unsafe {
         match size {
-            1 => lanes(|lane| pointers[lane].read().into()),
-            2 => lanes(|lane| pointers[lane].cast::<u16>().read_unaligned().into()),
-            _ => lanes(|lane| pointers[lane].cast::<u32>().add(word).read_unaligned()),
+            1 => pairs.for_each(|(pointer, value)| *value = pointer.read().into()),
+            2 => pairs.for_each(|(pointer, value)| {
+                *value = pointer.cast::<u16>().read_unaligned().into()
+            }),
+            _ => pairs.for_each(|(pointer, value)| {
+                *value = pointer.cast::<u32>().add(word).read_unaligned()
+            }),
         }
     }
 }
@@ -162,37 +169,56 @@ unsafe fn scatter(pointers: &Lanes<*mut u8>, word: usize, size: u32, values: &La
 fn load(roles: Roles, parts: Vec<Part>, format: Format) -> Operation {
     access(move |wave, instruction, memories| {
         memories.global.refresh();
-        // The result may overwrite the address, so all of it is read before any is stored.
-        let (mut words, mut count) = ([[0; LANES]; 4], 0);
-        for part in &parts {
-            let pointers = roles.locate(
-                wave,
-                instruction,
-                memories,
-                (part.offset, part.size),
-                Access::Read,
-            )?;
-            for word in 0..part.size.div_ceil(4) as usize {
-                // SAFETY: `locate` checked that many bytes in each lane.
-                words[count] = unsafe { gather(&pointers, word, part.size) };
-                count += 1;
-            }
+        load_parts(wave, instruction, memories, &roles, &parts, format)
+    })
+}
+
+/// The result may overwrite the address, so the recursion locates every part before any is loaded.
+fn load_parts(
+    wave: &mut Wave,
+    instruction: &Instruction,
+    memories: &mut Memories,
+    roles: &Roles,
+    parts: &[Part],
+    format: Format,
+) -> Result<(), String> {
+    let [part, rest @ ..] = parts else {
+        return Ok(());
+    };
+    let pointers = roles.locate(
+        wave,
+        instruction,
+        memories,
+        (part.offset, part.size),
+        Access::Read,
+    )?;
+    if !rest.is_empty() {
+        load_parts(wave, instruction, memories, roles, rest, format)?;
+    }
+    let is_whole = wave.exec() == u32::MAX && !format.is_signed && format.half.is_none();
+    for word in 0..part.size.div_ceil(4) as usize {
+        // SAFETY: `locate` checked that many bytes in each lane.
+        let gather = |values: &mut _| unsafe { gather(&pointers, word, part.size, values) };
+        let register = part.register + word;
+        if is_whole {
+            gather(&mut wave.vectors[register].0);
+            continue;
         }
+        let mut values = [0; LANES];
+        gather(&mut values);
         if format.is_signed {
             let loaded = Field {
                 shift: 0,
-                width: 8 * parts[0].size,
+                width: 8 * part.size as u8,
             };
-            words[0] = lanes(|lane| loaded.extract(words[0][lane], true));
+            values = lanes(|lane| loaded.extract(values[lane], true));
         }
-        for (register, values) in (roles.result..).zip(&words[..count]) {
-            match format.half {
-                Some(half) => wave.set_field(register, wave.exec(), values, half, Unused::Preserve),
-                None => wave.set_vector(register, wave.exec(), values),
-            }
+        match format.half {
+            Some(half) => wave.set_field(register, wave.exec(), &values, half, Unused::Preserve),
+            None => wave.set_vector(register, wave.exec(), &values),
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 fn store(roles: Roles, parts: Vec<Part>, format: Format) -> Operation {
