@@ -63,8 +63,10 @@ struct Scratch {
     result: PinnedBuffer<Totals>,
 }
 
+type PackedParameters = (In<u8>, Walk, u64, u64, Out<Totals>);
+
 struct Scanner {
-    packed: Kernel<(In<u8>, Walk, u64, u64, Out<Totals>)>,
+    packed: Kernel<PackedParameters>,
     strided: Kernel<(In<u8>, Walk, Out<Totals>)>,
     merge: Kernel<(In<Totals>, u32, Out<Totals>)>,
     /// The largest grids.

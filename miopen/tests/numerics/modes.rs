@@ -227,9 +227,8 @@ fn later_checks_allocate_and_compile_nothing() {
         let mut ballast = Vec::new();
         for bytes in (0..26).rev().map(|power| 1 << power) {
             // SAFETY: the buffers are never read.
-            ballast.extend(iter::from_fn(|| {
-                unsafe { DeviceBuffer::<u8>::uninit(stream.device(), bytes) }.ok()
-            }));
+            let allocate = || unsafe { DeviceBuffer::<u8>::uninit(stream.device(), bytes) };
+            ballast.extend(iter::from_fn(|| allocate().ok()));
         }
         let when_full = resources();
         for len in [0, 42, 5_000, 50_000] {

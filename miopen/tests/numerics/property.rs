@@ -237,13 +237,14 @@ fn more_than_the_grid_holds<T: Float>() -> Result<()> {
 fn nothing_but_the_maximum<T: Float>() -> Result<()> {
     let stream = crate::stream();
     for sign in [0, T::SIGN] {
-        let extreme = T::with_bits(sign | (T::INFINITY_BITS - 1));
+        let values = vec![T::with_bits(sign | (T::INFINITY_BITS - 1)); 40_001];
+        let elements = Vec::from_iter(values.iter().map(|x| x.widen()));
         let report = check_numerics(
             &stream,
-            &stream.upload(&vec![extreme; 40_001])?,
+            &stream.upload(&values)?,
             NumericsMode::COMPUTE_STATS,
         )?;
-        assert_eq!(compare(&report, &vec![extreme.widen(); 40_001]), Ok(()));
+        assert_eq!(compare(&report, &elements), Ok(()));
     }
     Ok(())
 }
