@@ -108,10 +108,15 @@ impl Program {
     }
 
     /// Compiles the program with these options.
-    pub fn compile_with(self, target: Target, options: &CompileOptions) -> Result<CompiledProgram> {
+    pub fn compile_with(
+        mut self,
+        target: Target,
+        options: &CompileOptions,
+    ) -> Result<CompiledProgram> {
         let placement = options.placement(target)?;
         let (raw_target, raw_options) = (target.to_raw()?, options.to_handle()?);
         let _current = placement.enter()?;
+        self.note_loop_order()?;
         let program = if target == Target::Gpu {
             gpu_repairs::repair(self)?
         } else {

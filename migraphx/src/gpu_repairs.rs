@@ -13,9 +13,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use rmpv::Value;
 
+use crate::custom;
 use crate::data_type::DataType;
-use crate::error::{Error, Result, ensure};
-use crate::mxr::{self, Encoding, Node};
+use crate::error::{Result, ensure};
+use crate::mxr::{self, Node};
 use crate::program::Program;
 use crate::shape::Shape;
 
@@ -39,7 +40,7 @@ struct Repair<'a> {
     copies_all: bool,
 }
 
-pub(crate) fn repair(program: Program) -> Result<Program> {
+pub(crate) fn repair(mut program: Program) -> Result<Program> {
     // The memory planner adds a parameter of this name, and asserts that it is new.
     ensure!(
         program.parameter_shape("scratch").is_none(),
@@ -49,16 +50,14 @@ pub(crate) fn repair(program: Program) -> Result<Program> {
     if !program.may_use(&["if", "loop", "select_module"]) {
         return Ok(program);
     }
-    let bytes = mxr::to_bytes(&program.handle)?;
+    program.note_loop_order()?;
+    let bytes = program.to_bytes()?;
     let metadata = program.metadata;
     drop(program.handle);
     let (saved, _) = mxr::decode(&bytes)?;
     let repaired = rewrite(Node(&saved))?;
 
-    let file = mxr::scratch_file()?;
-    mxr::write_value(file.as_file(), &repaired)
-        .map_err(|error| Error::io("write", file.path(), error))?;
-    Program::new(mxr::load(file.path(), Encoding::MessagePack)?, metadata)
+    Program::new(mxr::from_bytes(&mxr::encode(&repaired))?, metadata)
 }
 
 fn rewrite(program: Node<'_>) -> Result<Value> {
@@ -92,9 +91,7 @@ fn rewrite(program: Node<'_>) -> Result<Value> {
                         let copy = format!("{name}:@copy{position}");
                         let shape = shapes[result].field("shape")?.shape()?;
                         let copyable = shape.is_definite() && shape.elements() > 0;
-                        if copyable
-                            && (repair.copies_all || comes_from_outside(&modules[name], result))
-                        {
+                        if copyable && (repair.copies_all || lies_outside(&modules[name], result)) {
                             nodes.extend(copy_nodes(result, &shape, &copy));
                             results.push(copy.into());
                         } else {
@@ -111,7 +108,7 @@ fn rewrite(program: Node<'_>) -> Result<Value> {
             mxr::map([("name", name.into()), ("nodes", Value::Array(nodes))]),
         ));
     }
-    Ok(replacing(program, "modules", Value::Map(rewritten)))
+    Ok(program.with_field("modules", Value::Map(rewritten)))
 }
 
 fn read_modules<'a>(program: Node<'a>) -> Result<Modules<'a>> {
@@ -202,7 +199,7 @@ fn plan<'a>(modules: &Modules<'a>) -> Result<HashMap<&'a str, Repair<'a>>> {
     Ok(repairs)
 }
 
-fn comes_from_outside<'a>(module: &[Instruction<'a>], mut value: &'a str) -> bool {
+fn lies_outside<'a>(module: &[Instruction<'a>], mut value: &'a str) -> bool {
     loop {
         match module.iter().find(|each| each.output == value) {
             Some(Instruction {
@@ -210,7 +207,8 @@ fn comes_from_outside<'a>(module: &[Instruction<'a>], mut value: &'a str) -> boo
                 inputs,
                 ..
             }) if !inputs.is_empty() => value = inputs[0],
-            found => return found.is_none(),
+            // A custom operation writes to memory of its own, which its next run reuses.
+            found => return found.is_none_or(|each| custom::find(each.operator).is_some()),
         }
     }
 }
@@ -259,18 +257,7 @@ fn node(operator: &str, output: &str, inputs: &[&str]) -> Value {
 }
 
 fn with_inputs(instruction: &Instruction<'_>, inputs: impl IntoIterator<Item = Value>) -> Value {
-    replacing(instruction.saved, "inputs", Value::from_iter(inputs))
-}
-
-/// A copy of a map with another value for one key.
-fn replacing(map: Node<'_>, key: &str, value: Value) -> Value {
-    let others = map
-        .entries()
-        .filter(|(name, _)| !name.text().is_ok_and(|name| name == key));
-    Value::Map(
-        others
-            .map(|(name, value)| (name.0.to_owned(), value.0.to_owned()))
-            .chain([(key.into(), value)])
-            .collect(),
-    )
+    instruction
+        .saved
+        .with_field("inputs", Value::from_iter(inputs))
 }

@@ -29,6 +29,7 @@ mod gpu_repairs;
 mod inputs;
 #[cfg(feature = "internals")]
 pub mod internals;
+mod loop_order;
 mod mxr;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -1,6 +1,5 @@
 //! MIGraphX's own file format, in which it says things about a program that no C function does.
 
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use migraphx_sys::{migraphx_file_options, migraphx_program};
@@ -83,6 +82,16 @@ pub(crate) fn to_bytes(program: &Owned<migraphx_program>) -> Result<Vec<u8>> {
     read(file.path())
 }
 
+pub(crate) fn from_bytes(saved: &[u8]) -> Result<Owned<migraphx_program>> {
+    let file = scratch_file()?;
+    write(file.path(), saved)?;
+    load(file.path(), Encoding::MessagePack)
+}
+
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    std::fs::write(path, bytes).map_err(|error| Error::io("write", path, error))
+}
+
 /// Decodes the MessagePack value at the start of `bytes`, and returns what follows it too.
 pub(crate) fn decode(mut bytes: &[u8]) -> Result<(ValueRef<'_>, &[u8])> {
     match rmpv::decode::read_value_ref_with_max_depth(&mut bytes, MAX_DEPTH) {
@@ -91,10 +100,10 @@ pub(crate) fn decode(mut bytes: &[u8]) -> Result<(ValueRef<'_>, &[u8])> {
     }
 }
 
-pub(crate) fn write_value(sink: impl Write, value: &Value) -> io::Result<()> {
-    let mut sink = BufWriter::new(sink);
-    rmpv::encode::write_value(&mut sink, value)?;
-    sink.flush()
+pub(crate) fn encode(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).expect("a vector takes any write");
+    bytes
 }
 
 pub(crate) fn map<'k>(fields: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
@@ -144,6 +153,19 @@ impl<'a> Node<'a> {
     pub(crate) fn field(self, key: &str) -> Result<Self> {
         self.find(key)
             .ok_or_else(|| expected(&format!("the field `{key}`")))
+    }
+
+    /// A copy of a map with another value for one key.
+    pub(crate) fn with_field(self, key: &str, value: Value) -> Value {
+        let others = self
+            .entries()
+            .filter(|(name, _)| !name.text().is_ok_and(|name| name == key));
+        Value::Map(
+            others
+                .map(|(name, value)| (name.0.to_owned(), value.0.to_owned()))
+                .chain([(key.into(), value)])
+                .collect(),
+        )
     }
 
     pub(crate) fn text(self) -> Result<&'a str> {

@@ -9,6 +9,8 @@ use migraphx_sys::{migraphx_program, migraphx_program_t};
 use crate::argument::Argument;
 use crate::error::{Result, bail, ensure};
 use crate::inputs::Inputs;
+use crate::loop_order::LoopOrder;
+use crate::mxr::{self, Node};
 use crate::parameter::{self, Parameter};
 use crate::raw::{self, Owned, call, create, get, registry};
 use crate::rules::InputRules;
@@ -46,6 +48,8 @@ pub(crate) struct Metadata {
     pub(crate) rules: InputRules,
     /// The operators that it was built from, if it came from the builder.
     pub(crate) operators: Option<BTreeSet<String>>,
+    /// Absent only while the instructions are as they were added.
+    pub(crate) loop_order: Option<LoopOrder>,
 }
 
 impl Program {
@@ -75,7 +79,7 @@ impl Program {
     /// # Safety
     ///
     /// `raw` is a live program that is not compiled and that nothing else uses or destroys. It is
-    /// valid: compiling and running it causes no undefined behaviour.
+    /// valid, and was neither loaded nor rewritten if it has a `loop`: compiling and running it causes no undefined behaviour.
     pub unsafe fn from_raw(raw: migraphx_program_t) -> Result<Self> {
         // SAFETY: the caller gives up the program.
         Self::new(unsafe { Owned::new(raw) }, Metadata::default())
@@ -157,8 +161,30 @@ impl Program {
     /// Puts the instructions in a canonical order, so that programs can be compared.
     #[doc(alias = "migraphx_program_sort")]
     pub fn sort(&mut self) -> Result<()> {
+        self.note_loop_order()?;
         // SAFETY: the program is live, and borrowed exclusively.
         unsafe { call!(migraphx_program_sort(self.as_raw())) }
+    }
+
+    pub(crate) fn loop_order(&self) -> Result<LoopOrder> {
+        match &self.metadata.loop_order {
+            Some(known) => Ok(known.clone()),
+            None if self.may_use(&["loop"]) => {
+                LoopOrder::as_added(Node(&mxr::decode(&mxr::to_bytes(&self.handle)?)?.0))
+            }
+            None => Ok(LoopOrder::default()),
+        }
+    }
+
+    /// To be called before anything moves the instructions.
+    pub(crate) fn note_loop_order(&mut self) -> Result<()> {
+        self.metadata.loop_order = Some(self.loop_order()?);
+        Ok(())
+    }
+
+    /// The program in MIGraphX's format, such that it loads as it is now.
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.loop_order()?.apply(mxr::to_bytes(&self.handle)?)
     }
 
     fn listing(&self) -> Option<String> {

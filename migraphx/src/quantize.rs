@@ -86,7 +86,8 @@ impl Program {
         alias = "migraphx_quantize_fp16",
         alias = "migraphx_quantize_fp16_with_op_names"
     )]
-    pub fn quantize_fp16(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+    pub fn quantize_fp16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        self.note_loop_order()?;
         let (names, _tables) = (options.names()?, registry::read());
         // SAFETY: the program is owned and not compiled.
         unsafe {
@@ -103,7 +104,8 @@ impl Program {
         alias = "migraphx_quantize_bf16",
         alias = "migraphx_quantize_bf16_with_op_names"
     )]
-    pub fn quantize_bf16(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+    pub fn quantize_bf16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        self.note_loop_order()?;
         let (names, _tables) = (options.names()?, registry::read());
         // SAFETY: the program is owned and not compiled.
         unsafe {
@@ -189,6 +191,7 @@ impl Program {
         let target = options.target.unwrap_or(Target::Ref);
         let _current = Placement::new(target, None, false)?.enter()?;
         let raw_target = target.to_raw()?;
+        self.note_loop_order()?;
         if target == Target::Gpu {
             self = gpu_repairs::repair(self)?;
         }

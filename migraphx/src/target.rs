@@ -15,13 +15,16 @@ use crate::raw::{Owned, c_string, create, registry};
 #[non_exhaustive]
 pub enum Target {
     /// The reference implementation: slow, on the CPU, and in every installation. It needs no GPU
-    /// and does not load HIP.
+    /// and makes no HIP call.
     Ref,
     /// An optimised CPU implementation, which most installations leave out.
     Cpu,
     /// An AMD GPU.
     Gpu,
 }
+
+static LOADED: [OnceLock<Owned<migraphx_target>>; Target::ALL.len()] =
+    [const { OnceLock::new() }; Target::ALL.len()];
 
 impl Target {
     /// Every target that this crate knows.
@@ -49,10 +52,12 @@ impl Target {
         Placement::new(self, None, true).map(drop)
     }
 
+    pub(crate) fn is_loaded(self) -> bool {
+        LOADED[self as usize].get().is_some()
+    }
+
     /// The C target, which lives for ever and must not be destroyed.
     pub fn to_raw(self) -> Result<migraphx_target_t> {
-        static LOADED: [OnceLock<Owned<migraphx_target>>; Target::ALL.len()] =
-            [const { OnceLock::new() }; Target::ALL.len()];
         let slot = &LOADED[self as usize];
         if let Some(loaded) = slot.get() {
             return Ok(loaded.as_ptr());

@@ -4,12 +4,13 @@ use crate::error::{Result, bail, ensure};
 use crate::operation::{Operation, Value};
 use crate::shape::Shape;
 
-/// Operators that only MIGraphX's own passes can use safely.
-const INTERNAL: [&str; 7] = [
+/// Operators that only MIGraphX's own parsers and passes can use safely.
+const INTERNAL: [&str; 8] = [
     "capture",
     "fused_concat",
     "fused_reduce",
     "group",
+    "group_query_attention",
     "load",
     "run_on_target",
     "unknown",
@@ -39,7 +40,7 @@ pub(super) fn check(operation: &Operation, inputs: &[Shape]) -> Result<()> {
     let rank = inputs.first().map_or(0, Shape::rank) as i128;
     for (key, value) in operation.attributes() {
         let (low, high) = match (name, key) {
-            (_, "target_type" | "buf_type") => {
+            (_, "target_type" | "buf_type" | "dtype" | "out_type") => {
                 ensure!(
                     matches!(value, Value::Type(_)),
                     InvalidProgram,
@@ -67,7 +68,12 @@ pub(super) fn check(operation: &Operation, inputs: &[Shape]) -> Result<()> {
             (_, "padding" | "k" | "depth" | "sample_size" | "sampling_ratio" | "batch_dims") => {
                 (0, MAX_COUNT)
             }
-            (_, "pads") => (-MAX_COUNT, MAX_COUNT),
+            (_, "pads") => (0, MAX_COUNT),
+            (_, "dims") => (-1, i64::MAX.into()),
+            ("layout", "permutation") => (0, rank - 1),
+            // These are C++ enumerations.
+            ("roialign", "mode") | ("scan_slice", "direction") => (0, 1),
+            ("pooling" | "pad", "mode") | (_, "padding_mode" | "direction") => (0, 2),
             _ => continue,
         };
         if let Some(wrong) = value

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use migraphx_sys::{migraphx_instruction, migraphx_module_t, migraphx_program};
 
 use super::records::{ModuleRecord, Operand, Origin};
-use super::{attributes, control_flow, operands, probe};
+use super::{attributes, control_flow, operands, probe, signatures};
 use crate::argument::Argument;
 use crate::custom;
 use crate::data_type::DataType;
@@ -208,14 +208,15 @@ impl Graph {
             let records: Vec<_> = modules.iter().map(|&sub| &self.modules[sub]).collect();
             operands::check(operation, &given)?;
             attributes::check(operation, &shapes)?;
+            signatures::check(operation, &given)?;
             let mut needs = control_flow::check(operation, &given, &records)?;
             needs.extend(operands::needs(operation, &given));
             rules = operands::settle(needs, &given, module == MAIN)?;
         }
-        let allocation = custom::find(operation.name())
-            .map(|custom| custom.output_shape(&shapes))
+        let room = custom::find(operation.name())
+            .map(|custom| custom.room(&shapes, self.values.len()))
             .transpose()?;
-        shapes.extend(allocation.clone());
+        shapes.extend(room.iter().map(|room| room.shape().clone()));
         let c_modules: Vec<_> = modules
             .iter()
             .map(|&sub| self.module_handles[sub])
@@ -225,8 +226,8 @@ impl Graph {
         let result = operands::result(operation, &given, shape, checked)?;
 
         let mut inputs = inputs.to_vec();
-        if let Some(shape) = allocation {
-            inputs.push(self.add_allocation(module, &shape)?);
+        if let Some(room) = room {
+            inputs.push(self.add_literal(module, &room)?);
         }
         let c_inputs = probe::list(inputs.iter().map(|&input| &self.values[input].handle))?;
         // SAFETY: as above, and the inputs and the sub-modules are this program's and in scope.
@@ -302,6 +303,7 @@ impl Graph {
             Metadata {
                 rules: self.rules,
                 operators: Some(self.operators),
+                loop_order: None,
             },
         )
     }

@@ -7,5 +7,6 @@ mod operands;
 mod probe;
 mod public;
 mod records;
+mod signatures;
 
 pub use public::{Instruction, Module, ProgramBuilder};

@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use super::records::{Operand, Origin};
+use super::records::{Operand, Origin, shortest};
 use crate::argument::Argument;
 use crate::data_type::DataType;
 use crate::error::{Result, bail, ensure};
-use crate::operation::Operation;
+use crate::operation::{Operation, Value};
 use crate::rules::{Demand, Rule, trapping_dividend};
 use crate::shape::Shape;
 
@@ -78,15 +78,23 @@ pub(super) fn check(operation: &Operation, inputs: &[Operand]) -> Result<()> {
 /// What the operator needs of its inputs' values and does not check.
 pub(super) fn needs(operation: &Operation, inputs: &[Operand]) -> Vec<Need> {
     let name = operation.name();
+    if let ("allocate", Some(Value::Shape(shape))) = (name, operation.get("shape")) {
+        let ranges = shortest(shape)
+            .into_iter()
+            .zip(shape.lengths())
+            .map(|(min, &max)| signed(min)..=signed(max));
+        return vec![Need {
+            input: 0,
+            demand: Demand::Within(ranges.collect()),
+            role: "a length for `allocate`".to_owned(),
+        }];
+    }
     let [first, second, ..] = inputs else {
         return Vec::new();
     };
-    let lengths = first.shape.lengths();
-    let length = |axis: usize| {
-        lengths
-            .get(axis)
-            .map_or(0, |&length| i64::try_from(length).unwrap_or(i64::MAX))
-    };
+    // An index must suit every length that a dynamic dimension can take.
+    let lengths = shortest(&first.shape);
+    let length = |axis: usize| lengths.get(axis).map_or(0, |&length| signed(length));
     let either_end = |axis: usize| -length(axis)..=length(axis) - 1;
     let attribute = |key| operation.integers(key).first().map_or(0, |&value| value);
     let axis = attribute("axis").rem_euclid(lengths.len().max(1) as i128) as usize;
@@ -96,17 +104,23 @@ pub(super) fn needs(operation: &Operation, inputs: &[Operand]) -> Vec<Need> {
             .lengths()
             .last()
             .map_or(0, |&count| count.min(lengths.len()));
-        (0..count).map(|axis| either_end(skipped + axis)).collect()
+        skipped..skipped + count
     };
     let (input, ranges, role): (usize, Vec<RangeInclusive<i64>>, &str) = match name {
         "div" => return division(first, second),
         "gather" => (1, vec![either_end(axis)], "an index"),
         "gathernd" => (
             1,
-            coordinates(attribute("batch_dims") as usize),
+            coordinates(attribute("batch_dims") as usize)
+                .map(either_end)
+                .collect(),
             "a coordinate",
         ),
-        _ if name.starts_with("scatternd_") => (1, coordinates(0), "a coordinate"),
+        _ if name.starts_with("scatternd_") => (
+            1,
+            coordinates(0).map(|axis| 0..=length(axis) - 1).collect(),
+            "a coordinate",
+        ),
         _ if name.starts_with("scatter_") && attribute("skip_out_of_bounds") == 0 => {
             (1, vec![either_end(axis)], "an index")
         }
@@ -124,6 +138,10 @@ pub(super) fn needs(operation: &Operation, inputs: &[Operand]) -> Vec<Need> {
         demand: Demand::Within(ranges),
         role: format!("{role} of `{name}`"),
     }]
+}
+
+fn signed(length: usize) -> i64 {
+    i64::try_from(length).unwrap_or(i64::MAX)
 }
 
 fn division(dividend: &Operand, divisor: &Operand) -> Vec<Need> {
@@ -223,6 +241,12 @@ pub(super) fn result(
             },
         ));
     };
+    let is_nothing = shape.is_definite() && shape.rank() == 0;
+    ensure!(
+        !(checked && is_nothing),
+        NotSupported,
+        "MIGraphX gives its result no dimensions at all"
+    );
     if checked && VIEWS.contains(&name) && shape.is_definite() {
         let fits =
             shape.bytes() <= input.shape.bytes() && shape.data_type() == input.shape.data_type();

@@ -39,6 +39,17 @@ impl Operand {
     }
 }
 
+/// The least that each length can be at run time.
+pub(super) fn shortest(shape: &Shape) -> Vec<usize> {
+    match shape.dynamic_dimensions() {
+        [] => shape.lengths().to_vec(),
+        dimensions => dimensions
+            .iter()
+            .map(|dimension| *dimension.range().start())
+            .collect(),
+    }
+}
+
 #[derive(Default)]
 pub(super) struct ModuleRecord {
     pub(super) name: String,

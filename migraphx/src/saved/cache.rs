@@ -113,11 +113,8 @@ fn key(program: &Program, placement: Placement, options: &CompileOptions) -> Res
     };
     add(&RECIPE.to_le_bytes());
     // This holds the version of MIGraphX too.
-    add(&mxr::to_bytes(&program.handle)?);
-    let mut rules = Vec::new();
-    mxr::write_value(&mut rules, &program.metadata.rules.encode())
-        .expect("a vector takes any write");
-    add(&rules);
+    add(&program.to_bytes()?);
+    add(&mxr::encode(&program.metadata.rules.encode()));
     add(placement.target().name().as_bytes());
     if let Some(device) = placement.device() {
         add(&[

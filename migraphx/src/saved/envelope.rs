@@ -6,6 +6,7 @@ use rmpv::Value;
 use twox_hash::XxHash3_128;
 
 use crate::error::{Result, bail, ensure};
+use crate::loop_order::LoopOrder;
 use crate::mxr::{self, Node};
 use crate::rules::InputRules;
 use crate::target::Target;
@@ -35,6 +36,7 @@ pub(super) struct Contents {
     /// Absent if the program is not compiled.
     pub(super) target: Option<Target>,
     pub(super) offload_copy: bool,
+    pub(super) loop_order: LoopOrder,
 }
 
 /// The bytes that follow `program`.
@@ -43,16 +45,10 @@ pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
     let optional = optional
         .into_iter()
         .filter_map(|(name, text)| Some((name, Value::from(text.as_deref()?))));
-    let mut tail = Vec::new();
-    mxr::write_value(
-        &mut tail,
-        &mxr::map(
-            [("rules", notes.rules.encode())]
-                .into_iter()
-                .chain(optional),
-        ),
-    )
-    .expect("a vector takes any write");
+    let fields = [("rules", notes.rules.encode())]
+        .into_iter()
+        .chain(optional);
+    let mut tail = mxr::encode(&mxr::map(fields));
     tail.extend(FORMAT_VERSION.to_le_bytes());
     let mut checksum = XxHash3_128::new();
     checksum.write(program);
@@ -145,6 +141,7 @@ fn describe(program: Node<'_>, notes: Option<Notes>) -> Result<Contents> {
         version,
         target,
         offload_copy: copies_results_to_host(program)?,
+        loop_order: LoopOrder::as_listed(program)?,
     })
 }
 

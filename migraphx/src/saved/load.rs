@@ -130,16 +130,13 @@ impl<'p> Saved<'p> {
             .notes()
             .map(|notes| notes.rules.clone())
             .unwrap_or_default();
+        let metadata = Metadata {
+            rules,
+            operators: None,
+            loop_order: Some(self.contents.loop_order.clone()),
+        };
         mxr::load(&self.checked_file(), Encoding::MessagePack)
-            .and_then(|handle| {
-                Program::new(
-                    handle,
-                    Metadata {
-                        rules,
-                        ..Metadata::default()
-                    },
-                )
-            })
+            .and_then(|handle| Program::new(handle, metadata))
             .map_err(|error| error.context(self.path.display()))
     }
 

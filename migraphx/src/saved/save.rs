@@ -32,9 +32,15 @@ impl Program {
     /// loses the checks of indices and divisors in its inputs.
     #[doc(alias = "migraphx_file_options_set_file_format")]
     pub fn save_json(&self, path: impl AsRef<Path>) -> Result<()> {
+        // Only in its other form can we put a loop's parameters in order.
+        let has_loop = !self.loop_order()?.is_empty();
+        let reordered = has_loop
+            .then(|| mxr::from_bytes(&self.to_bytes()?))
+            .transpose()?;
+        let program = reordered.as_ref().unwrap_or(&self.handle);
         // MIGraphX does not notice if its last write fails, so one of ours follows.
         replace(path.as_ref(), |file| {
-            mxr::save(&self.handle, file, Encoding::Json).map(|()| b"\n".to_vec())
+            mxr::save(program, file, Encoding::Json).map(|()| b"\n".to_vec())
         })
     }
 }
@@ -44,6 +50,11 @@ impl CompiledProgram {
     /// of MIGraphX and the same GPU architecture.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_entry(path.as_ref(), None)
+    }
+
+    /// As [`Program::save_json`].
+    pub fn save_json(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.program.save_json(path)
     }
 
     pub(super) fn save_entry(&self, path: &Path, key: Option<String>) -> Result<()> {
@@ -77,7 +88,12 @@ impl Argument<'_> {
 fn save_sealed(program: &Program, path: &Path, notes: &Notes) -> Result<()> {
     replace(path, |file| {
         mxr::save(&program.handle, file, Encoding::MessagePack)?;
-        Ok(envelope::seal(&read_back(file)?, notes))
+        let (mut saved, order) = (read_back(file)?, program.loop_order()?);
+        if !order.is_empty() {
+            saved = order.apply(saved)?;
+            mxr::write(file, &saved)?;
+        }
+        Ok(envelope::seal(&saved, notes))
     })
 }
 

@@ -39,8 +39,9 @@ pub(super) fn check_overrides(graph: &Graph, settings: &Settings) -> Result<()> 
             .and_then(|tensor| tensor.shape.as_ref())
         {
             let (given, declared) = (dims.len(), shape.dims.len());
+            // MIGraphX lets any input be made a scalar.
             ensure!(
-                given.max(1) == declared.max(1),
+                given == 0 || given == declared.max(1),
                 "the options give {given} dimensions for its input {name:?}, which has {declared}"
             );
         }

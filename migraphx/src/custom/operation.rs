@@ -1,4 +1,4 @@
-//! Operators written in Rust.
+//! Registering an operator, and the callbacks through which MIGraphX uses it.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_void};
@@ -10,17 +10,21 @@ use migraphx_sys::{
     migraphx_shapes_t, migraphx_status,
 };
 
+use super::queue::Queue;
 use crate::argument::Argument;
+use crate::data_type::DataType;
 use crate::error::{BoxError, Error, ErrorKind, Result, ensure};
 use crate::operation::Operation;
 use crate::raw::{c_string, call, create, get, registry};
 use crate::shape::Shape;
 use crate::shape_handle;
 
+const NO_ROOM: &str = "it was not added by this crate's builder";
+
 /// An operator that Rust code computes, on the host.
 ///
 /// Once [registered](register_operation), it is added to a module by its name like any other. It
-/// works on every target; on `gpu`, MIGraphX copies its inputs from the device and its result back.
+/// works on every target; on `gpu`, its inputs are copied from the device and its result back.
 /// An error or a panic in either method fails the call that led there.
 ///
 /// ```
@@ -53,7 +57,6 @@ pub trait CustomOperation: Send + Sync + 'static {
     fn output_shape(&self, inputs: &[Shape]) -> Result<Shape, BoxError>;
 
     /// Computes the result into `output`, which has the shape from `output_shape` and holds zeros.
-    /// If every input is a constant, MIGraphX may call this once while it compiles.
     #[doc(alias = "migraphx_experimental_custom_op_set_compute")]
     fn compute(&self, inputs: &[Argument<'_>], output: &mut Argument<'_>) -> Result<(), BoxError>;
 }
@@ -145,9 +148,7 @@ pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result
 }
 
 impl Registered {
-    /// The shape of the allocation that the `gpu` target wants as a last input. The builder adds
-    /// that, and the callbacks hide it.
-    pub(crate) fn output_shape(&self, inputs: &[Shape]) -> Result<Shape> {
+    fn output_shape(&self, inputs: &[Shape]) -> Result<Shape> {
         let shape = catch(|| self.operation.output_shape(inputs))
             .map_err(|reason| Error::new(ErrorKind::InvalidProgram, reason))?;
         ensure!(
@@ -156,6 +157,31 @@ impl Registered {
             "a custom operation's result has a standard layout, unlike {shape}"
         );
         Ok(shape)
+    }
+
+    /// A literal that the builder adds as a last input, and the callbacks hide. On `gpu` it becomes
+    /// the device memory for the result, which the C API has no other way to own.
+    ///
+    /// MIGraphX merges equal literals, and allocations too, so each starts with a mark of its own.
+    pub(crate) fn room(&self, inputs: &[Shape], instruction: usize) -> Result<Argument<'static>> {
+        let mark = format!("room for the result of instruction {instruction}.");
+        let bytes = self.output_shape(inputs)?.bytes().max(mark.len());
+        let mut room = Argument::zeros(&Shape::new(DataType::U8, &[bytes])?)?;
+        room.as_mut_slice()?[..mark.len()].copy_from_slice(mark.as_bytes());
+        Ok(room)
+    }
+
+    fn compute(
+        &self,
+        inputs: &[Argument<'_>],
+        shape: &Shape,
+    ) -> Result<Argument<'static>, BoxError> {
+        let mut output = Argument::zeros(shape)?;
+        self.operation.compute(inputs, &mut output)?;
+        if !shape.admits(output.shape()) {
+            return Err(format!("its result must be {shape}, but it is {}", output.shape()).into());
+        }
+        Ok(output)
     }
 }
 
@@ -204,29 +230,35 @@ unsafe extern "C" fn compute(
     object: *mut c_void,
     message: *mut c_char,
     capacity: usize,
-    _: migraphx_context_t,
+    context: migraphx_context_t,
     shape: migraphx_shape_t,
     inputs: migraphx_arguments_t,
 ) -> migraphx_status {
-    // SAFETY: MIGraphX passes the registered object, and handles that are live for this call. The
-    // inputs are in host memory, as `runs_on_device` asked, and the run waits for this call.
+    // SAFETY: MIGraphX passes the registered object, and handles that are live for this call. With
+    // no queue the inputs are in host memory. `compute_shape` saw that the room holds the result.
     unsafe {
         report(message, capacity, || {
-            let count = get!(migraphx_arguments_size(inputs))?.saturating_sub(1);
-            let borrow = |index| Argument::borrow_raw(get!(migraphx_arguments_get(inputs, index))?);
-            let inputs = (0..count).map(borrow).collect::<Result<Vec<_>>>()?;
-            let shape = Shape::from_raw(shape)?;
-            let mut output = Argument::zeros(&shape)?;
-            (*object.cast::<Registered>())
-                .operation
-                .compute(&inputs, &mut output)?;
-            if !shape.admits(output.shape()) {
-                return Err(
-                    format!("its result must be {shape}, but it is {}", output.shape()).into(),
-                );
-            }
-            let output = output.to_handle(&shape)?;
-            Ok(call!(migraphx_argument_assign_to(out, output.as_ptr()))?)
+            let (registered, shape) = (&*object.cast::<Registered>(), Shape::from_raw(shape)?);
+            let count = get!(migraphx_arguments_size(inputs))?;
+            let inputs = (0..count)
+                .map(|index| get!(migraphx_arguments_get(inputs, index)))
+                .collect::<Result<Vec<_>>>()?;
+            let (&room, inputs) = inputs.split_last().ok_or(NO_ROOM)?;
+            let result = match Queue::of(context)? {
+                None => {
+                    let inputs = inputs.iter().map(|&input| Argument::borrow_raw(input));
+                    registered
+                        .compute(&inputs.collect::<Result<Vec<_>>>()?, &shape)?
+                        .to_handle(&shape)?
+                }
+                Some(queue) => {
+                    let inputs = inputs.iter().map(|&input| queue.download(input));
+                    let output =
+                        registered.compute(&inputs.collect::<Result<Vec<_>>>()?, &shape)?;
+                    queue.upload(&output, &shape, room)?
+                }
+            };
+            Ok(call!(migraphx_argument_assign_to(out, result.as_ptr()))?)
         })
     }
 }
@@ -242,12 +274,10 @@ unsafe extern "C" fn compute_shape(
     unsafe {
         report(message, capacity, || {
             let inputs = shape_handle::read_list(inputs)?;
-            let (allocation, inputs) = inputs
-                .split_last()
-                .ok_or("it has no allocation for its result")?;
+            let (room, inputs) = inputs.split_last().ok_or(NO_ROOM)?;
             let shape = (*object.cast::<Registered>()).output_shape(inputs)?;
-            if !allocation.admits(&shape) {
-                return Err(format!("its result changed from {allocation} to {shape}").into());
+            if shape.bytes() > room.bytes() {
+                return Err(format!("its result has grown to {shape} since it was added").into());
             }
             let shape = shape.to_handle()?;
             Ok(call!(migraphx_shape_assign_to(out, shape.as_ptr()))?)
@@ -263,7 +293,7 @@ unsafe extern "C" fn output_alias(
     _: usize,
     _: migraphx_shapes_t,
 ) -> migraphx_status {
-    // SAFETY: MIGraphX passes a place for the count. The result is new memory, so it aliases nothing.
+    // SAFETY: MIGraphX passes a place for the count. The result aliases no real input.
     unsafe { count.write(0) };
     migraphx_status::migraphx_status_success
 }

@@ -1,0 +1,98 @@
+//! Moves a custom operator's tensors between the device and the host.
+//!
+//! MIGraphX means to do that for an operator that runs on the host, but the one of ROCm 7.1 passes
+//! it device memory all the same. These copies take either kind.
+
+use std::ffi::c_void;
+
+use hip::sys::{hipError_t, hipMemcpyAsync, hipMemcpyKind, hipStream_t, hipStreamSynchronize};
+use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_context_t};
+
+use crate::argument::{Argument, Storage, borrowing_handle, data_of};
+use crate::error::{Result, ensure};
+use crate::raw::{Owned, get};
+use crate::shape::Shape;
+use crate::target::Target;
+
+/// The stream that a run on `gpu` is on.
+pub(super) struct Queue(hipStream_t);
+
+impl Queue {
+    /// # Safety
+    ///
+    /// The context is that of a run in progress, which outlasts the queue.
+    pub(super) unsafe fn of(context: migraphx_context_t) -> Result<Option<Self>> {
+        // SAFETY: the context is live.
+        let stream = unsafe { get!(migraphx_context_get_queue(context)) }?;
+        let may_be_null_stream =
+            || Target::Gpu.is_loaded() && std::env::var_os("MIGRAPHX_ENABLE_NULL_STREAM").is_some();
+        Ok((!stream.is_null() || may_be_null_stream()).then(|| Self(stream.cast())))
+    }
+
+    /// # Safety
+    ///
+    /// `argument` is live, and is written by nothing but earlier work on this queue.
+    pub(super) unsafe fn download(
+        &self,
+        argument: const_migraphx_argument_t,
+    ) -> Result<Argument<'static>> {
+        // SAFETY: the argument and the storage both have the bytes of the shape.
+        unsafe {
+            let shape = Shape::from_raw(get!(migraphx_argument_shape(argument))?)?;
+            let source = data_of(argument, &shape)?;
+            let mut storage = Storage::filled(source.len(), |_| {})?;
+            self.copy(
+                storage.make_mut()?.as_mut_ptr().cast(),
+                source.as_ptr().cast(),
+                source.len(),
+            )?;
+            Argument::from_storage(shape, storage)
+        }
+    }
+
+    /// Copies `tensor`, which `layout` admits, into `room`, and gives a view of that.
+    ///
+    /// # Safety
+    ///
+    /// `room` is a live argument of at least `layout.bytes()` bytes, which only this queue uses.
+    pub(super) unsafe fn upload(
+        &self,
+        tensor: &Argument<'_>,
+        layout: &Shape,
+        room: const_migraphx_argument_t,
+    ) -> Result<Owned<migraphx_argument>> {
+        let source = Storage::filled(layout.bytes(), |bytes| tensor.copy_to(layout, bytes))?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let target = get!(migraphx_argument_buffer(room))?.cast();
+            self.copy(target, source.get().as_ptr().cast(), layout.bytes())?;
+            borrowing_handle(layout, target)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Both pointers lead to `bytes` bytes.
+    unsafe fn copy(&self, target: *mut c_void, source: *const c_void, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise, and the copy is over when this returns.
+        let statuses = unsafe {
+            [
+                hipMemcpyAsync(
+                    target,
+                    source,
+                    bytes,
+                    hipMemcpyKind::hipMemcpyDefault,
+                    self.0,
+                )?,
+                hipStreamSynchronize(self.0)?,
+            ]
+        };
+        let codes = statuses.map(|status| status.0);
+        ensure!(
+            statuses == [hipError_t::hipSuccess; 2],
+            Hip,
+            "hipMemcpyAsync and hipStreamSynchronize gave the codes {codes:?}"
+        );
+        Ok(())
+    }
+}

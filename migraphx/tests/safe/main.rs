@@ -1,0 +1,29 @@
+//! The crate's own tests, on the real MIGraphX.
+
+mod arguments;
+mod builder;
+mod custom;
+mod device;
+mod eval;
+mod files;
+mod gpu;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod process;
+mod support;
+
+fn main() -> std::process::ExitCode {
+    let cases = [
+        arguments::cases(),
+        builder::cases(),
+        custom::cases(),
+        device::cases(),
+        eval::cases(),
+        files::cases(),
+        gpu::cases(),
+        #[cfg(feature = "ndarray")]
+        ndarray::cases(),
+        process::cases(),
+    ];
+    testkit::run_cases(cases.into_iter().flatten().collect())
+}
