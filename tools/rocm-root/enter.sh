@@ -31,6 +31,8 @@ enter_root() {
         die "the root needs a cargo installed by rustup (https://rustup.rs)"
 
     unset ROCM_PATH HIP_PATH LD_LIBRARY_PATH CONDA_PREFIX VIRTUAL_ENV
+    # An outer with-rocm on the machine's own ROCm preloads its software GPU.
+    [[ -z ${LD_PRELOAD:-} ]] || LD_PRELOAD=${LD_PRELOAD//libhsa-runtime64.so.1/}
     [[ -z ${softgpu_folder:-} ]] || export LD_LIBRARY_PATH=$softgpu_folder
     mend_debian_miopen "$root"
     mounts+=("${miopen_mounts[@]}")

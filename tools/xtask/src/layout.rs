@@ -19,6 +19,8 @@ use crate::{
 
 /// Types that are known to be smaller before ROCm 7. Passing the larger one there is harmless.
 const GREW_IN_7: &[&str] = &["hipLaunchAttributeValue"];
+/// Padding that ROCm 7 numbers differently.
+const RENAMED_IN_7: &str = "amd_queue_s reserved";
 
 pub(crate) fn run() -> Result<()> {
     for set in HEADER_SETS {
@@ -26,6 +28,7 @@ pub(crate) fn run() -> Result<()> {
         let (compared, mut differences) = compare(&types, &set.source())?;
         if std::env::var("WITH_ROCM_RELEASE").as_deref() != Ok("7") {
             differences.retain(|line| !GREW_IN_7.iter().any(|name| line.starts_with(name)));
+            differences.retain(|line| !line.starts_with(RENAMED_IN_7));
         }
         ensure!(
             differences.is_empty(),
