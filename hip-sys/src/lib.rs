@@ -35,7 +35,7 @@ mod types;
 use std::{ffi::c_void, ptr::without_provenance_mut};
 
 pub use functions::*;
-pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library};
+pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library, Version};
 pub use table::{Resolver, library, offer_platform, rtc_library};
 pub use types::*;
 

@@ -31,6 +31,6 @@ mod table;
 mod types;
 
 pub use functions::*;
-pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library};
+pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library, Version};
 pub use table::library;
 pub use types::*;
