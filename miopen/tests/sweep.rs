@@ -9,8 +9,9 @@ use hip::{Device, Stream};
 use miopen::{
     Activation, Affine, BatchNorm, Convolution, ConvolutionPlan, CtcLoss, CtcTarget, DataType,
     Dropout, ErrorKind, FusedBatchNorm, FusedConvolution, Handle, Layout, Lrn, Moments,
-    NumericsMode, Pass, PlanOptions, Pooling, ReduceOp, Reduction, Reserve, Result, Search,
-    Softmax, Tensor, TensorDescriptor, TensorOp,
+    NumericsMode, Pass, PlanOptions, Pooling, ReduceOp, Reduction, Reserve, Result, Rnn, RnnCell,
+    RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, Search, Softmax, Tensor,
+    TensorDescriptor, TensorOp,
 };
 use testkit::Rng;
 
@@ -24,7 +25,8 @@ testkit::suite![
     elementwise,
     lrn,
     pooling,
-    reduction
+    reduction,
+    rnn
 ];
 
 struct Sweep {
@@ -80,7 +82,7 @@ impl Sweep {
 
 fn batch_norm() -> Result<()> {
     Sweep::run(|s| {
-        let shape = s.images(2, &[1, 5, 61, 257, 513, 1023, 1025, 2051], 1)?;
+        let shape = s.images(2, &[1, 61, 257, 513, 516, 1025, 1028, 2051, 4097, 4100], 1)?;
         let (norm, spatial) = *s.rng.pick(&[
             (BatchNorm::spatial(), true),
             (BatchNorm::spatial(), true),
@@ -138,6 +140,9 @@ fn batch_norm() -> Result<()> {
             reserve,
         )?;
 
+        if spatial && shape.dims()[2] > 512 && !shape.dims()[2].is_multiple_of(4) {
+            return Ok(());
+        }
         let mut y = s.output(&shape)?;
         fused.forward_training(
             h,
@@ -227,11 +232,10 @@ fn convolution() -> Result<()> {
             }
         }
         match FusedConvolution::new(&s.handle, &convolution, Activation::Relu, &x, &w) {
+            // Few shapes have a fused kernel.
             Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::NotSupported | ErrorKind::LayoutMismatch
-                ) =>
+                if error.kind() == ErrorKind::LayoutMismatch
+                    || error.function() == Some("miopenCompileFusionPlan") =>
             {
                 Ok(())
             }
@@ -347,5 +351,65 @@ fn reduction() -> Result<()> {
         let (x, result) = (s.input(&shape)?, reduction.output(&shape)?);
         let mut indices = Tensor::zeros(s.handle.stream(), result.dims())?;
         reduction.apply_with_indices(&s.handle, &x, &mut s.output(&result)?, &mut indices)
+    })
+}
+
+/// From 32 steps on, a stack of LSTMs runs on streams of MIOpen's own.
+fn rnn() -> Result<()> {
+    Sweep::run(|s| {
+        let cell = *s.rng.pick(&[
+            RnnCell::Tanh,
+            RnnCell::Gru,
+            RnnCell::Lstm,
+            RnnCell::Lstm,
+            RnnCell::Lstm,
+        ]);
+        let rnn = Rnn::new(cell, s.rng.range(1..6), s.rng.range(1..6))
+            .layers(s.rng.range(1..4))
+            .bidirectional(s.rng.below(3) == 0);
+        let steps = *s.rng.pick(&[1, 3, 32]);
+        let mut batches = s.each(steps, 1..4);
+        batches.sort_by(|a, b| b.cmp(a));
+        eprintln!("{rnn:?} {batches:?}");
+
+        let plan = RnnPlan::packed(&s.handle, &rnn, DataType::F32, &batches)?;
+        let (x, w, hx) = (
+            s.input(plan.input())?,
+            s.input(plan.weights())?,
+            s.input(plan.state())?,
+        );
+        let (inputs, reserve) = (
+            RnnInputs::new(&x, &w).first_state(RnnState::hidden(&hx)),
+            &mut Reserve::new(),
+        );
+        let (mut y, mut hy, mut dhx) = (
+            s.output(plan.output())?,
+            s.output(plan.state())?,
+            s.output(plan.state())?,
+        );
+        let (mut dx, mut dw) = (s.output(plan.input())?, s.output(plan.weights())?);
+        plan.forward(
+            &s.handle,
+            inputs,
+            &mut s.output(plan.output())?,
+            RnnStateMut::none(),
+        )?;
+        plan.forward_training(
+            &s.handle,
+            inputs,
+            &mut y,
+            RnnStateMut::hidden(&mut hy),
+            reserve,
+        )?;
+        let gradients =
+            RnnGradients::new(&mut dx, &mut dw).first_state(RnnStateMut::hidden(&mut dhx));
+        plan.backward(
+            &s.handle,
+            inputs,
+            &y,
+            RnnState::hidden(&hy),
+            gradients,
+            reserve,
+        )
     })
 }

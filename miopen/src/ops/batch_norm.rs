@@ -35,6 +35,9 @@ pub struct Moments<V> {
 ///
 /// `y = scale * (x - mean) / sqrt(variance + epsilon) + bias`. Those four are always `f32`, with
 /// the descriptor that [`parameters`](Self::parameters) gives.
+///
+/// In spatial training on images of more than 512 positions whose number is not a multiple of 4,
+/// MIOpen takes up to 3 values of each image from the next channel into its sums.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BatchNorm {
     pub(super) mode: miopenBatchNormMode_t,
@@ -45,7 +48,7 @@ pub struct BatchNorm {
 /// The descriptors of one checked problem.
 #[derive(Debug)]
 pub(super) struct Problem {
-    input: TensorDescriptor,
+    pub(super) input: TensorDescriptor,
     parameters: TensorDescriptor,
     pub(super) raw_input: RawTensorDescriptor,
     pub(super) raw_parameters: RawTensorDescriptor,

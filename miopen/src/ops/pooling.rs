@@ -213,7 +213,11 @@ impl Pooling {
         require::data_type(x, require::FLOATS)?;
         require::contiguous(x_name, x)?;
         require::same(y_name, y, &self.output(x)?)?;
-        let [window, stride, padding] = self.resolve(x)?;
+        let [window, mut stride, padding] = self.resolve(x)?;
+        for (axis, stride) in stride.iter_mut().enumerate() {
+            // Any stride past the input gives the same result, and a huge one overflows the kernels.
+            *stride = (x.dims()[axis + 2] + 2 * padding[axis]).min(*stride);
+        }
         int(
             "the window's volume",
             window

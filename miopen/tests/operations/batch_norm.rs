@@ -8,7 +8,7 @@ use crate::reference::{Array, indices};
 use crate::support::{Gpu, Number, describe, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["batch_norm" => spatial, per_activation, half, cases_without_a_kernel, short_buffers]
+    cases!["batch_norm" => spatial, per_activation, half, large_odd_images_are_nearly_right, cases_without_a_kernel, short_buffers]
 }
 
 const EPSILON: f64 = 0.01;
@@ -162,6 +162,51 @@ fn per_activation() -> Result<()> {
 
 fn half() -> Result<()> {
     check::<f16>(BatchNorm::spatial(), None, &[6, 3], &[3])
+}
+
+/// MIOpen's sums stray into the next channel here. They must stay in bounds, and close.
+fn large_odd_images_are_nearly_right() -> Result<()> {
+    const POSITIONS: usize = 35 * 35;
+    let (gpu, norm, mut reserve) = (Gpu::new(), BatchNorm::spatial(), Reserve::new());
+    let x = gpu.put::<f32>(&Array::from_fn(&[2, 2, POSITIONS], |index| index[1] as f64));
+    let mut y = gpu.blank::<f32>(x.descriptor());
+    let [scale, mut first, mut second] =
+        [1, 2, 3].map(|seed| gpu.put::<f32>(&Array::random(&[2], seed)));
+    let (affine, running) = (
+        Affine {
+            scale: &scale,
+            bias: &scale,
+        },
+        Moments {
+            mean: &mut first,
+            variance: &mut second,
+        },
+    );
+    norm.forward_training(&gpu.handle, &x, affine, running, &mut y, &mut reserve)?;
+    norm.backward(
+        &gpu.handle,
+        &x,
+        &scale,
+        &x,
+        &mut y,
+        Affine {
+            scale: &mut first,
+            bias: &mut second,
+        },
+        &reserve,
+    )?;
+    for (sum, exact) in gpu
+        .get(&second)
+        .values
+        .iter()
+        .zip([0.0, 2.0 * POSITIONS as f64])
+    {
+        assert!(
+            (sum - exact).abs() <= 2.0 * 3.0,
+            "{sum} is not near {exact}"
+        );
+    }
+    Ok(())
 }
 
 fn cases_without_a_kernel() {

@@ -1,8 +1,8 @@
 use miopen::{
     Activation, Affine, BatchNorm, Convolution, ErrorKind, FusedBatchNorm, FusedConvolution,
-    Moments, Reserve, Result,
+    Moments, Reserve, Result, f16,
 };
-use testkit::{Trial, cases};
+use testkit::{Trial, cases, softgpu};
 
 use crate::convolution::PLAIN;
 use crate::reference::Array;
@@ -29,7 +29,15 @@ fn convolution_bias_and_activation() -> Result<()> {
         LEAKY,
         input.descriptor(),
         filter.descriptor(),
-    )?;
+    );
+    if fused
+        .as_ref()
+        .is_err_and(|error| error.kind() == ErrorKind::NotSupported)
+        && !softgpu::is_in_use()
+    {
+        testkit::skip("MIOpen has no fused kernel for this shape on this device");
+    }
+    let fused = fused?;
     let mut y = gpu.blank(fused.output());
     fused.forward(&gpu.handle, &input, &filter, &offsets, &mut y)?;
 
@@ -50,7 +58,8 @@ fn convolution_bias_and_activation() -> Result<()> {
 }
 
 fn spatial_batch_norm() -> Result<()> {
-    batch_norm::check::<f32>(BatchNorm::spatial(), Some(LEAKY), &[3, 2, 2, 3], &[2])
+    batch_norm::check::<f32>(BatchNorm::spatial(), Some(LEAKY), &[3, 2, 2, 3], &[2])?;
+    batch_norm::check::<f16>(BatchNorm::spatial(), Some(LEAKY), &[6, 3], &[3])
 }
 
 /// Both forward passes are checked before the backward one is refused.
@@ -69,6 +78,14 @@ fn batch_norm_per_activation() {
 }
 
 fn cases_without_a_kernel() {
+    let odd_images =
+        batch_norm::check::<f32>(BatchNorm::spatial(), Some(LEAKY), &[1, 1, 513], &[1]);
+    refused(
+        odd_images,
+        ErrorKind::NotSupported,
+        &["513 positions", "one by one"],
+    );
+
     let gpu = Gpu::new();
     let fuse = |convolution: Convolution, dims: &[usize]| {
         FusedConvolution::new(
@@ -88,6 +105,16 @@ fn cases_without_a_kernel() {
         fuse(Convolution::new(), &[2; 5]),
         ErrorKind::NotSupported,
         &["3D"],
+    );
+    // Other architectures may have these.
+    if gpu.handle.device().arch().unwrap() != "gfx1030" {
+        return;
+    }
+    let half = describe::<f16>(&[2; 4]);
+    refused(
+        FusedConvolution::new(&gpu.handle, &Convolution::new(), LEAKY, &half, &half),
+        ErrorKind::NotSupported,
+        &["no kernel"],
     );
     let dilated = fuse(Convolution::new().dilation(&[2]).padding(&[1]), &[2; 4]);
     refused(

@@ -129,6 +129,15 @@ fn last_device() -> Result<Gpu> {
 }
 
 fn another_thread_and_device() -> Result<()> {
+    fn can_move<T: Send>() {}
+    can_move::<(
+        ConvolutionPlan,
+        miopen::RnnPlan,
+        miopen::FusedConvolution,
+        miopen::FusedBatchNorm,
+        miopen::Reserve,
+    )>();
+
     let gpu = last_device()?;
     let work = move || Ok::<_, miopen::Error>((relu(&gpu)?, Device::current()?.id()));
     assert_eq!(

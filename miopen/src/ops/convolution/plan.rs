@@ -1,6 +1,6 @@
 //! A convolution that is ready to run.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use hip::Device;
 
@@ -37,6 +37,8 @@ pub struct ConvolutionPlan {
     problem: Problem,
     device: Device,
     options: PlanOptions,
+    /// The solutions of each pass. MIOpen gives a shorter list once its database has the problem.
+    listed: [OnceCell<Vec<Solution>>; 3],
     /// The compiled solution of each pass.
     chosen: [Cell<Option<Solution>>; 3],
 }
@@ -66,6 +68,7 @@ impl ConvolutionPlan {
             problem,
             device: handle.device(),
             options,
+            listed: Default::default(),
             chosen: Default::default(),
         })
     }
@@ -179,6 +182,10 @@ impl ConvolutionPlan {
     #[doc(alias = "miopenConvolutionBackwardWeightsGetSolution")]
     pub fn solutions(&self, handle: &Handle, pass: Pass) -> Result<Vec<Solution>> {
         handle.require_device("the plan", self.device)?;
+        let listed = &self.listed[pass as usize];
+        if let Some(solutions) = listed.get() {
+            return Ok(solutions.clone());
+        }
         let PlanOptions {
             search,
             workspace_limit,
@@ -190,7 +197,7 @@ impl ConvolutionPlan {
                 .find(handle, pass, search == Search::Exhaustive, workspace_limit)?,
         };
         solutions.retain(|solution| solution.workspace_size() <= workspace_limit);
-        Ok(solutions)
+        Ok(listed.get_or_init(|| solutions).clone())
     }
 
     /// Makes a pass use one of its [`solutions`](Self::solutions). Any other is refused.

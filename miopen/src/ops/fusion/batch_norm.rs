@@ -21,7 +21,8 @@ use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 /// `y = activation(batch_norm(x))` in one kernel, with the tensors of [`BatchNorm`].
 ///
 /// Each pass is compiled when it is first used, which cannot be during a capture, and then runs
-/// only on that handle.
+/// only on that handle. To train on images of more than 512 positions, their number must be a
+/// multiple of 4.
 #[derive(Debug)]
 pub struct FusedBatchNorm {
     norm: BatchNorm,
@@ -117,6 +118,7 @@ impl FusedBatchNorm {
         reserve: &mut Reserve,
     ) -> Result<()> {
         Operation::perform(handle, "fused batch norm forward", |operation| {
+            self.require_whole_reads()?;
             let BatchNorm {
                 mode,
                 epsilon,
@@ -193,6 +195,7 @@ impl FusedBatchNorm {
     ) -> Result<()> {
         Operation::perform(handle, "fused batch norm backward", |operation| {
             self.activation.require_gradient()?;
+            self.require_whole_reads()?;
             ensure!(
                 self.norm.is_spatial(),
                 NotSupported,
@@ -259,6 +262,18 @@ impl FusedBatchNorm {
                 )
             }
         })
+    }
+
+    /// On large images the training kernels read four positions at once, even past the tensor's end.
+    fn require_whole_reads(&self) -> Result<()> {
+        let x = &self.problem.input;
+        let positions: usize = x.dims()[2..].iter().product();
+        ensure!(
+            !self.norm.is_spatial() || positions <= 512 || positions.is_multiple_of(4),
+            NotSupported,
+            "MIOpen's kernel would read past the end of {x}, whose {positions} positions are more than 512 and not a multiple of 4; run the two operations one by one"
+        );
+        Ok(())
     }
 
     fn ends(&self) -> [miopenTensorDescriptor_t; 2] {
