@@ -234,8 +234,10 @@ fn convolution() -> Result<()> {
         match FusedConvolution::new(&s.handle, &convolution, Activation::Relu, &x, &w) {
             // Few shapes have a fused kernel.
             Err(error)
-                if error.kind() == ErrorKind::LayoutMismatch
-                    || error.function() == Some("miopenCompileFusionPlan") =>
+                if matches!(
+                    error.kind(),
+                    ErrorKind::LayoutMismatch | ErrorKind::NotSupported
+                ) || error.function() == Some("miopenCompileFusionPlan") =>
             {
                 Ok(())
             }

@@ -106,6 +106,16 @@ fn cases_without_a_kernel() {
         ErrorKind::NotSupported,
         &["3D"],
     );
+    let (x, w) = (
+        describe::<f32>(&[1, 2, 3, 3]),
+        describe::<f32>(&[2, 1, 3, 3]),
+    );
+    refused(
+        FusedConvolution::new(&gpu.handle, &Convolution::new().groups(2), LEAKY, &x, &w),
+        ErrorKind::NotSupported,
+        &["groups"],
+    );
+
     // Other architectures may have these.
     if gpu.handle.device().arch().unwrap() != "gfx1030" {
         return;
