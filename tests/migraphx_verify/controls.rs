@@ -1,13 +1,14 @@
 //! Faults that the harness must catch, each beside the healthy case that it must accept.
 
 use rocm::migraphx::verify::{Case, Comparison, Mismatch, Outcome, Report, Tolerance, Verifier};
-use rocm::migraphx::{Argument, CompileOptions, ErrorKind, Program, Target};
+use rocm::migraphx::{Argument, CompileOptions, ErrorKind, OnnxOptions, Program, Target};
 
 use crate::prelude::*;
 use crate::suite::build;
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     let mut cases = testkit::cases!["harness" =>
+        an_onnx_model_gets_indices_in_range,
         a_wrong_result_fails,
         an_output_that_was_never_written_fails,
         a_case_that_ran_nowhere_does_not_pass,
@@ -39,6 +40,24 @@ fn differences(report: &Report) -> &[Comparison] {
         Some(Outcome::Differed(comparisons)) if !report.passed() => comparisons,
         _ => panic!("the harness missed the fault: {report}"),
     }
+}
+
+fn an_onnx_model_gets_indices_in_range() -> Result<()> {
+    use testkit::onnx::{Graph, Tensor, Type};
+
+    let model = Graph::new()
+        .input("tokens", Type::I64, &[1, 8])
+        .initializer(
+            "table",
+            Tensor::new(&[3, 2], &[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0]),
+        )
+        .op("Gather", &["table", "tokens"], "embeddings")
+        .output("embeddings")
+        .model();
+    let program = Program::parse_onnx_buffer(&model, &OnnxOptions::new())?;
+    let report = Verifier::new().verify(&Case::new("embedding", &program).seed(7))?;
+    assert!(report.passed(), "{report}");
+    Ok(())
 }
 
 /// Multiplies by the identity matrix, but for the one weight given.

@@ -28,7 +28,7 @@ const DISABLED_ON_CPU: [&str; 6] = [
 ];
 const DISABLED_ON_GPU: [&str; 1] = ["test_conv_bn_add"];
 
-/// The default run: every section, and every way in which the `gpu` target makes a kernel.
+/// The default run: every section, with kernels from hiprtc, rocBLAS, MIOpen and MIGraphX itself.
 const SPREAD: [&str; 32] = [
     "test_concat_axis_1",
     "test_concat_relu",

@@ -82,6 +82,10 @@ impl Entry {
 
     pub(crate) fn verify(&self, verifier: &Verifier) -> Result<Report> {
         let program = build(&self.build)?;
+        let file = tempfile::NamedTempFile::new().unwrap();
+        program.save(&file)?;
+        assert_eq!(Program::load(&file)?.to_string(), program.to_string());
+
         let mut case = Case::new(self.base_name(), &program);
         if let Some((parameter, value)) = self.condition {
             case = case.input(parameter, Argument::scalar(value));
