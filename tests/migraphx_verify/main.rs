@@ -6,6 +6,7 @@
 mod controls;
 mod prelude;
 mod programs;
+mod saving;
 mod suite;
 #[cfg(feature = "internals")]
 mod validate_gpu;
@@ -15,7 +16,7 @@ use std::sync::LazyLock;
 
 use libtest_mimic::Arguments;
 use rocm::migraphx::verify::{Outcome, Verifier};
-use rocm::migraphx::{BoxError, CompiledProgram, Inputs, Target};
+use rocm::migraphx::{BoxError, Target};
 use suite::Entry;
 
 const DISABLED_ON_CPU: [&str; 6] = [
@@ -66,8 +67,8 @@ const SPREAD: [&str; 32] = [
 
 static VERIFIER: LazyLock<Verifier> = LazyLock::new(|| {
     let verifier = Verifier::new()
-        .add_validation_for(Target::Cpu, survives_saving)
-        .add_validation_for(Target::Gpu, survives_saving);
+        .add_validation_for(Target::Cpu, saving::check_compiled)
+        .add_validation_for(Target::Gpu, saving::check_compiled);
     #[cfg(feature = "internals")]
     let verifier =
         verifier.add_validation_for(Target::Gpu, rocm::migraphx::internals::validate_gpu);
@@ -95,7 +96,7 @@ fn main() -> ExitCode {
     libtest_mimic::run(&arguments, cases).exit_code()
 }
 
-fn verify(entry: &Entry, prints_report: bool) -> rocm::migraphx::Result<()> {
+fn verify(entry: &Entry, prints_report: bool) -> Result<(), BoxError> {
     Target::Gpu.load()?;
     let report = entry.verify(&VERIFIER)?;
     if prints_report {
@@ -110,34 +111,6 @@ fn verify(entry: &Entry, prints_report: bool) -> rocm::migraphx::Result<()> {
     }
     assert!(report.passed(), "{report}");
     Ok(())
-}
-
-/// Upstream's `verify_load_save`.
-fn survives_saving(program: &mut CompiledProgram, _: &Inputs<'_>) -> Result<(), BoxError> {
-    let folder = tempfile::tempdir()?;
-    let file = folder.path().join("test.mxr");
-    program.save(&file)?;
-    let loaded = CompiledProgram::load(&file)?;
-    match instructions(&loaded) == instructions(program) {
-        true => Ok(()),
-        false => Err(format!("saved as\n{program}\nbut loaded as\n{loaded}").into()),
-    }
-}
-
-/// The listing without its order or numbers, since saving moves a loop's parameters to the front.
-fn instructions(program: &CompiledProgram) -> Vec<String> {
-    let unnumbered = |line: &str| {
-        line.split('@')
-            .map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit()))
-            .collect()
-    };
-    let listing = program.to_string();
-    if !listing.contains("loop[") {
-        return vec![listing];
-    }
-    let mut lines: Vec<String> = listing.lines().map(unnumbered).collect();
-    lines.sort();
-    lines
 }
 
 fn the_lists_name_programs() {

@@ -2,8 +2,10 @@
 
 use rocm::migraphx::verify::{Case, Report, Verifier};
 use rocm::migraphx::{
-    Argument, DataType, Instruction, Module, Program, ProgramBuilder, Result, Shape,
+    Argument, BoxError, DataType, Instruction, Module, Program, ProgramBuilder, Result, Shape,
 };
+
+use crate::saving;
 
 type Build = dyn Fn(&ProgramBuilder) -> Result<()> + Send;
 
@@ -80,12 +82,9 @@ impl Entry {
             .map_or(&self.name, |(base, _)| base)
     }
 
-    pub(crate) fn verify(&self, verifier: &Verifier) -> Result<Report> {
+    pub(crate) fn verify(&self, verifier: &Verifier) -> Result<Report, BoxError> {
         let program = build(&self.build)?;
-        let file = tempfile::NamedTempFile::new().unwrap();
-        program.save(&file)?;
-        assert_eq!(Program::load(&file)?.to_string(), program.to_string());
-
+        saving::check(&program)?;
         let mut case = Case::new(self.base_name(), &program);
         if let Some((parameter, value)) = self.condition {
             case = case.input(parameter, Argument::scalar(value));
@@ -99,7 +98,7 @@ impl Entry {
             let largest = Shape::new(parameter.shape().data_type(), parameter.shape().lengths())?;
             case = case.input(parameter.name(), Argument::generate(&largest, 0)?);
         }
-        verifier.verify(&case)
+        Ok(verifier.verify(&case)?)
     }
 }
 
