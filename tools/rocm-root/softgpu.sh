@@ -1,23 +1,26 @@
 # shellcheck shell=bash
 # Builds the software GPU and prepares AMD's libraries for it. Sourced by tools/with-rocm.
 
+# AVX2 makes the interpreter much faster. No more than that, or valgrind cannot run it.
+softgpu_cpu() { grep -qw avx2 /proc/cpuinfo && echo x86-64-v3 || echo x86-64; }
+
 # Changes when the library would: with its sources, this recipe, or the CPU that it is tuned for.
 softgpu_key() {
     local checkout=$1
     {
         find "$checkout/tools/softgpu/"{Cargo.toml,src} -type f -print0 | LC_ALL=C sort -z | xargs -0 cat
         declare -f compile_softgpu
-        grep -m 1 '^flags' /proc/cpuinfo || true
+        softgpu_cpu
     } | sha256sum | cut -c 1-12
 }
 
 # HIP wants every symbol at version ROCR_1. rustc's own version script leaves no room for that, so
 # the C compiler does the last link.
 compile_softgpu() {
-    local checkout=$1 target=$2 output=$3
+    local checkout=$1 target=$2 output=$3 cpu=$4
     cd "$checkout" || return
     echo 'ROCR_1 { global: hsa_*; softgpu_*; local: *; };' >"$output/exports"
-    env -u CARGO_ENCODED_RUSTFLAGS -u CARGO_BUILD_TARGET RUSTFLAGS=-Ctarget-cpu=native \
+    env -u CARGO_ENCODED_RUSTFLAGS -u CARGO_BUILD_TARGET RUSTFLAGS="-Ctarget-cpu=$cpu" \
         cargo rustc --quiet --package rocm-softgpu --profile softgpu --crate-type staticlib \
         --target-dir "$target" &&
         cc -shared -o "$output/libhsa-runtime64.so.1" -Wl,-soname,libhsa-runtime64.so.1 \
@@ -40,7 +43,7 @@ ensure_softgpu() {
             say "building the software GPU, once, in $home"
             mkdir -p "$folder.partial"
             ("$@" bash -c "$(declare -f compile_softgpu); compile_softgpu \"\$@\"" bash \
-                "$checkout" "$home/target" "$folder.partial") 9>&- </dev/null >&2 &&
+                "$checkout" "$home/target" "$folder.partial" "$(softgpu_cpu)") 9>&- </dev/null >&2 &&
                 mv "$folder.partial" "$folder"
         ) 9>"$home/lock" || die "the software GPU did not build"
     fi
