@@ -92,6 +92,7 @@ impl Demand {
             },
             Self::Excludes(excluded) if value == *excluded => 1,
             Self::DividesSafely(_) if value == -1 => 1,
+            Self::Lengths(_) => 1,
             _ => value,
         }
     }
@@ -163,8 +164,12 @@ impl InputRules {
     /// Changes generated values so that they meet the rules for the input `name`.
     pub(crate) fn repair(&self, name: &str, tensor: &mut Argument<'_>) -> Result<()> {
         if tensor.shape().data_type().is_integral() {
-            for rule in self.0.iter().filter(|rule| rule.input == name) {
-                tensor.map_integers(|position, value| rule.demand.repair(position, value))?;
+            for rule in &self.0 {
+                if let Demand::Slices(bounds) = &rule.demand {
+                    tensor.map_integers(|position, value| bounds.repair(name, position, value))?;
+                } else if rule.input == name {
+                    tensor.map_integers(|position, value| rule.demand.repair(position, value))?;
+                }
             }
         }
         Ok(())

@@ -42,6 +42,17 @@ impl SliceBounds {
         Ok(())
     }
 
+    /// The value for an element of the input `name` that makes the slice as wide as it can be.
+    pub(crate) fn repair(&self, name: &str, position: usize, value: i64) -> i64 {
+        let widest = [0, i32::MAX.into(), position as i64];
+        let supplies = |list: &List| matches!(list, List::Input(input) if input == name);
+        self.0
+            .iter()
+            .zip(widest)
+            .find(|(list, _)| supplies(list))
+            .map_or(value, |(_, widest)| widest)
+    }
+
     pub(crate) fn encode(&self) -> Value {
         let encode = |list: &List| match list {
             List::Constant(values) => values.iter().copied().map(Value::from).collect(),

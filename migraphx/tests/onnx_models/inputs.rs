@@ -60,7 +60,6 @@ fn token_ids_are_checked() {
             .all(|part| error.contains(part)),
         "{error}"
     );
-    run(parse(&embedding()).unwrap()).unwrap();
 }
 
 #[test]
@@ -167,6 +166,18 @@ fn lengths_and_slice_bounds_are_checked() {
         &[10., 11., 12., 13.],
     );
     guards(compile(&slicing()), &[[3, 0], [-1, 0]], [-3, 0], &[11.]);
+}
+
+#[test]
+fn generated_inputs_keep_the_rules() {
+    let bounds = with_ids()
+        .input("ends", Type::I64, &[2])
+        .input("axes", Type::I64, &[2]);
+    let all_inputs = bounds.op("Slice", &["table", "ids", "ends", "axes"], "y");
+    for graph in [expansion(), all_inputs] {
+        assert_eq!(values(parse(&graph)), [10., 11., 12., 13.]);
+    }
+    assert_eq!(values(parse(&embedding())).len(), 2);
 }
 
 #[test]

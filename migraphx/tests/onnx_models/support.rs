@@ -18,7 +18,7 @@ pub(crate) fn run(program: Program) -> Result<Vec<Argument<'static>>> {
     program.compile(Target::Ref)?.eval(&inputs)
 }
 
-/// The values of the first output of a model that has no inputs.
+/// The values of the first output of a run on generated inputs.
 #[track_caller]
 pub(crate) fn values(program: Result<Program>) -> Vec<f64> {
     run(program.unwrap()).unwrap()[0].to_f64_vec().unwrap()

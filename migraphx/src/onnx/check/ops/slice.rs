@@ -45,6 +45,8 @@ pub(super) fn slice<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
     let (Some(starts), Some(ends), Some(axes)) =
         (starts.truncated(), ends.truncated(), axes.truncated())
     else {
+        let rank = old.len() as i64;
+        call.demand_within("axes", &axes, -rank..=rank - 1)?;
         let operands = [
             call.operand(&starts)?,
             call.operand(&ends)?,
