@@ -14,7 +14,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use rocm::migraphx::{Argument, OnnxOptions, OnnxSignature, Program, Shape, Target};
+use rocm::migraphx::{
+    Argument, CompiledProgram, ErrorKind, OnnxOptions, OnnxSignature, Program, Shape, Target,
+};
 
 const USAGE: &str = "usage: onnx MODEL.onnx [--target ref|gpu] [--data DIR]
 
@@ -121,13 +123,12 @@ fn run(request: &Request, out: &mut dyn Write) -> Result<bool> {
         writeln!(out, "output {name}: {shape}")?;
     }
 
-    let inputs = match given {
-        Some(given) => input_names.iter().zip(given).collect(),
-        None => program.generate_inputs(0)?,
-    };
     let mut program = program.compile(request.target)?;
     let start = Instant::now();
-    let results = program.eval(&inputs)?;
+    let results = match given {
+        Some(given) => program.eval(input_names.iter().map(String::as_str).zip(&given))?,
+        None => run_on_generated(&mut program)?,
+    };
     writeln!(out, "ran on {} in {:.1?}", request.target, start.elapsed())?;
 
     let mut all_match = true;
@@ -145,6 +146,21 @@ fn run(request: &Request, out: &mut dyn Write) -> Result<bool> {
         }
     }
     Ok(all_match)
+}
+
+/// Random integers make no sense as a mask or a count, so ones are tried in their place first.
+fn run_on_generated(program: &mut CompiledProgram) -> Result<Vec<Argument<'static>>> {
+    let random = program.generate_inputs(0)?;
+    let mut plain = random.clone();
+    for (name, _) in &random {
+        if let Some(Ok(integers)) = plain.get_mut(name).map(Argument::as_mut_slice::<i64>) {
+            integers.fill(1);
+        }
+    }
+    Ok(match program.eval(&plain) {
+        Err(error) if error.kind() == ErrorKind::InvalidInput => program.eval(&random),
+        results => results,
+    }?)
 }
 
 /// Reads `PREFIX_0.pb` and those after it, of which there must be `count`.

@@ -59,6 +59,25 @@ fn runs_on_generated_inputs() {
 }
 
 #[test]
+fn generated_integers_are_ones_where_the_model_allows() {
+    let case = Case::sound();
+    for (table, text) in [(&[5f32, 6., 7.][..], "y = [6]"), (&[5.], "y = [5]")] {
+        let table = Tensor::new(&[table.len() as i64], table);
+        let graph = Graph::new()
+            .input("id", Type::I64, &[1])
+            .initializer("table", table);
+        case.write(
+            "model.onnx",
+            graph
+                .op("Gather", &["table", "id"], "y")
+                .output("y")
+                .model(),
+        );
+        case.expect("DIR/model.onnx", 0, text);
+    }
+}
+
+#[test]
 fn matching_data_gives_0() {
     Case::sound().expect(WITH_DATA, 0, "y matches");
 }

@@ -288,6 +288,14 @@ fn windows_have_positive_strides_and_fit() {
         })
     };
     guards(pool, 4, [0, -1, 5]);
+    let rounded = |stride| {
+        let pool = node("AveragePool", &["x"])
+            .attr("kernel_shape", [1])
+            .attr("ceil_mode", 1);
+        with_x(&[1, 1, 5]).node(pool.attr("strides", [stride]))
+    };
+    guards(rounded, 2, [3]);
+    assert_refused(&plain("MaxPool", &[1, 1, 4], &[]), "no kernel_shape");
 }
 
 #[test]

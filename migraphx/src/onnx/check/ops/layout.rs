@@ -15,8 +15,9 @@ pub(super) fn reshape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
     };
     let old = value.lens_or_one();
     if let Some(rank) = value.rank() {
+        let rank = if value.hollow { 0 } else { rank.max(1) };
         ensure!(
-            !wanted.iter().skip(rank.max(1)).any(|&len| len == 0),
+            !wanted.iter().skip(rank).any(|&len| len == 0),
             "its shape {wanted:?} copies a dimension that its data lacks"
         );
     }

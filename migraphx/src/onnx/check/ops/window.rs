@@ -2,16 +2,42 @@
 
 use crate::onnx::check::call::{Call, all_within, check_generated};
 use crate::onnx::check::element::Element;
-use crate::onnx::check::fault::{Result, ensure};
+use crate::onnx::check::fault::{Result, ensure, fault};
 use crate::onnx::check::limits::MAX_COUNT;
 use crate::onnx::check::value::{Data, Value};
 
 /// A window along one dimension. The signature's check has made strides and dilations positive.
+#[derive(Clone, Copy)]
 struct Window {
     /// From the first element that it touches to the last.
     reach: i64,
     stride: i64,
-    padding: i64,
+    /// The padding at each end.
+    before: i64,
+    after: i64,
+}
+
+impl Window {
+    /// The number of places that it takes in a dimension of `len`.
+    fn places(self, len: i64, rounds_up: bool) -> i64 {
+        let room = (len + self.before + self.after - self.reach).max(0);
+        (room + if rounds_up { self.stride - 1 } else { 0 }) / self.stride + 1
+    }
+
+    /// With the equal padding that MIGraphX gives an average, whose surplus it then cuts off.
+    fn evened(self) -> Self {
+        let strides = ((self.after - self.before).max(0) + self.stride - 1) / self.stride;
+        let before = self.before + strides * self.stride;
+        Self {
+            before,
+            after: before,
+            ..self
+        }
+    }
+}
+
+fn pads_itself(call: &Call) -> bool {
+    call.text("auto_pad").to_uppercase().contains("SAME")
 }
 
 fn windows(call: &Call, kernel: &[i64]) -> Result<Vec<Window>> {
@@ -36,7 +62,8 @@ fn windows(call: &Call, kernel: &[i64]) -> Result<Vec<Window>> {
     let window = |axis: usize| Window {
         reach: (kernel[axis] - 1) * dilations[axis] + 1,
         stride: strides[axis],
-        padding: pads[axis] + pads[(axis + rank) % pads.len()],
+        before: pads[axis],
+        after: pads[(axis + rank) % pads.len()],
     };
     Ok((0..rank).map(window).collect())
 }
@@ -47,31 +74,22 @@ fn places(call: &Call, image: &[i64], kernel: &[i64]) -> Result<Vec<i64>> {
         image.len() == kernel.len(),
         "its kernel of {kernel:?} does not fit its image of {image:?}"
     );
-    let pads_itself = call.text("auto_pad").to_uppercase().contains("SAME");
     let rounds_up = call.int("ceil_mode", 0)? != 0;
-    let count = |(
-        &len,
-        Window {
-            reach,
-            stride,
-            padding,
-        },
-    ): (&i64, Window)| {
-        if pads_itself {
-            ensure!(
-                reach <= MAX_COUNT,
-                "its window of {reach} is past the limit of {MAX_COUNT}"
-            );
-            return Ok((len + stride - 1) / stride);
+    let count = |(&len, window): (&i64, Window)| {
+        let (reach, padded) = (window.reach, len + window.before + window.after);
+        ensure!(
+            reach <= MAX_COUNT,
+            "its window of {reach} is past the limit of {MAX_COUNT}"
+        );
+        if pads_itself(call) {
+            return Ok((len + window.stride - 1) / window.stride);
         }
-        let room = len + padding - reach;
         // MIGraphX's unsigned arithmetic comes out right for a stride of 1, and gives one place.
         ensure!(
-            room >= 0 || stride == 1,
-            "its window of {reach} is larger than its padded input of {}",
-            len + padding
+            reach <= padded || window.stride == 1,
+            "its window of {reach} is larger than its padded input of {padded}"
         );
-        Ok((room.max(0) + if rounds_up { stride - 1 } else { 0 }) / stride + 1)
+        Ok(window.places(len, rounds_up))
     };
     image
         .iter()
@@ -138,7 +156,8 @@ pub(super) fn transposed_convolution<'m>(call: &Call<'_, 'm>) -> Result<Value<'m
         let natural = (len - 1)
             .saturating_mul(window.stride)
             .saturating_add(window.reach)
-            - window.padding;
+            - window.before
+            - window.after;
         ensure!(natural > 0, "its pads leave nothing of its output");
         let added = call
             .ints("output_padding")?
@@ -173,10 +192,29 @@ pub(super) fn pool<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     } else {
         call.ints("kernel_shape")?
     };
-    let Some(kernel) = kernel else {
-        return Ok(image.same_rank());
-    };
-    Ok(image.with_lens(&[&[*batch, *channels], &places(call, lens, kernel)?[..]].concat()))
+    let kernel = kernel.ok_or_else(|| fault!("it has no kernel_shape"))?;
+    let places = places(call, lens, kernel)?;
+    if !pads_itself(call) {
+        check_last_windows(call, lens, kernel)?;
+    }
+    Ok(image.with_lens(&[&[*batch, *channels], &places[..]].concat()))
+}
+
+/// MIGraphX ends the process on a pooling window that starts past the end of the image.
+fn check_last_windows(call: &Call, image: &[i64], kernel: &[i64]) -> Result<()> {
+    let rounds_up = call.int("ceil_mode", 0)? != 0;
+    let counts_padding = call.int("count_include_pad", 0)? == 1;
+    let evens = call.operator() != "MaxPool" && !counts_padding;
+    for (&len, window) in image.iter().zip(windows(call, kernel)?) {
+        let window = if evens { window.evened() } else { window };
+        let start = (window.places(len, rounds_up) - 1) * window.stride - window.before;
+        let end = len + if counts_padding { window.after } else { 0 };
+        ensure!(
+            start <= end,
+            "its last window starts at {start}, past the end of its input of {len}"
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn resize<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
