@@ -230,7 +230,8 @@ fn check_attribute(attribute: &Attribute) -> Result<()> {
         "its attribute {name} is not made of integers"
     );
     all_within(name, &attribute.ints, range.clone())?;
-    if attribute.kind == Attribute::INT || !is_list && attribute.ints.is_empty() {
+    // In the oldest models an attribute has no kind, and only its name says that it is a number.
+    if attribute.kind == Attribute::INT || attribute.kind == 0 && !is_list {
         all_within(name, &[attribute.int], range)?;
     }
     Ok(())
