@@ -79,3 +79,7 @@ pub use crate::memory::{
 };
 pub use crate::order::MemoryKind;
 pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/hip.md")]
+struct Guide;

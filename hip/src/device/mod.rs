@@ -88,6 +88,13 @@ impl Device {
         })
     }
 
+    /// As [`enter`](Self::enter), around foreign code, which may change the current device.
+    pub(crate) fn enter_foreign(self) -> Result<DeviceGuard> {
+        let mut guard = self.enter()?;
+        guard.restore.get_or_insert(self);
+        Ok(guard)
+    }
+
     fn select(self) -> Result<()> {
         // SAFETY: takes no pointer.
         unsafe { call!(hipSetDevice(self.0)) }
@@ -292,7 +299,10 @@ pub struct DeviceGuard {
 impl Drop for DeviceGuard {
     #[inline]
     fn drop(&mut self) {
-        if let Some(previous) = self.restore {
+        // Asking is cheaper than selecting, which on AMD also sets the thread's NUMA policy.
+        if let Some(previous) = self.restore
+            && Device::current() != Ok(previous)
+        {
             let _ = previous.select();
         }
     }

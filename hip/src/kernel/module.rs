@@ -255,6 +255,17 @@ impl Module {
     }
 }
 
+impl<S> Kernel<S> {
+    /// A kernel that was looked up elsewhere. Its parameters are not checked.
+    ///
+    /// # Safety
+    /// `raw` is a function of `module` whose parameters have the number and sizes of `S`.
+    pub unsafe fn from_raw(module: &Module, raw: hip_sys::hipFunction_t) -> Result<Self> {
+        // SAFETY: the caller vouches for the function.
+        unsafe { Self::new(module.0.resource.clone(), raw, &format!("{raw:p}")) }
+    }
+}
+
 /// How the signature differs from the compiled parameters.
 fn mismatch(parameters: &[Parameter], signature: &[Layout]) -> Option<String> {
     if parameters.len() != signature.len() {

@@ -54,10 +54,14 @@ impl Stream {
     pub fn callback(&self, callback: impl FnOnce() + Send + 'static) -> Result<()> {
         self.forbid_capture("a callback")?;
         let panicked = self.shared.panicked.clone();
+        let mark = self.timeline.mark();
         add(&self.timeline, move |status| {
-            if status == hipError_t::hipSuccess
-                && let Err(message) = reentry::contain(callback)
-            {
+            if status != hipError_t::hipSuccess {
+                return;
+            }
+            // So the callback can read what earlier work wrote, with no call to HIP.
+            mark.reached();
+            if let Err(message) = reentry::contain(callback) {
                 lock(&panicked).get_or_insert(message);
             }
         })

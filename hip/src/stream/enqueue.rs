@@ -159,8 +159,7 @@ impl Stream {
     /// # Ok::<(), hip::Error>(())
     /// ```
     pub fn enqueue<R>(&self, accesses: &[Access<'_>], work: impl FnOnce(&Queue) -> R) -> Result<R> {
-        // Unlike our own calls, a library's may change the current device.
-        let _current = self.device().make_current()?;
+        let _current = self.device().enter_foreign()?;
         self.order(
             Route::Kernel,
             accesses.iter().map(|access| access.touch),

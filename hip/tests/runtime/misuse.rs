@@ -21,6 +21,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         host_memory_outlives_its_copies,
         children_keep_their_parents_alive,
         a_borrowed_handle_is_not_destroyed,
+        a_kernel_from_a_raw_handle_keeps_its_module,
         a_graph_keeps_its_buffers_and_module,
         a_graph_cannot_write_under_a_host_view,
         every_truncation_of_an_image_is_refused,
@@ -147,6 +148,19 @@ fn a_borrowed_handle_is_not_destroyed() -> Result<()> {
     stream.fill(&mut view, 4)?;
     drop((stream, view));
     assert_eq!(owner.download(&buffer)?, [4, 4]);
+    Ok(())
+}
+
+fn a_kernel_from_a_raw_handle_keeps_its_module() -> Result<()> {
+    let (stream, module) = (stream(), module());
+    let raw = module.kernel::<(Out<u32>,)>("swap_table")?.as_raw();
+    // SAFETY: the function is the module's, with this signature.
+    let swap = unsafe { hip::Kernel::<(Out<u32>,)>::from_raw(&module, raw) }?;
+    drop(module);
+    let mut values = stream.zeros(4)?;
+    // SAFETY: both arrays have an element for each of the 4 threads.
+    unsafe { swap.launch(&stream, LaunchConfig::new(1, 4), (&mut values,)) }?;
+    assert_eq!(stream.download(&values)?, [1, 2, 3, 4]);
     Ok(())
 }
 

@@ -18,6 +18,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         foreign_work_is_ordered_even_if_it_panics,
         objects_are_kept_until_their_work_is_done,
         kept_objects_do_not_pile_up,
+        a_callback_reads_what_earlier_work_wrote,
     ]
 }
 
@@ -206,4 +207,19 @@ fn kept_objects_do_not_pile_up() -> Result<()> {
         Arc::strong_count(&object)
     );
     Ok(())
+}
+
+fn a_callback_reads_what_earlier_work_wrote() {
+    delayed(|| {
+        let (writer, stream, (sender, seen)) = (stream(), stream(), std::sync::mpsc::channel());
+        let (source, mut pinned) = (
+            writer.upload(&[4u32])?,
+            hip::PinnedBuffer::zeros(device(), 1)?,
+        );
+        writer.copy(&source, &mut pinned)?;
+        stream.wait(&writer.record_event()?)?;
+        stream.callback(move || sender.send((pinned.to_vec(), pinned)).unwrap())?;
+        assert_eq!(seen.recv().unwrap().0?, [4]);
+        Ok(())
+    });
 }
