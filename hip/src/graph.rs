@@ -197,11 +197,8 @@ struct Destroy {
 impl Backing for Destroy {
     unsafe fn release(self: Box<Self>, raw: *mut c_void, pending: Pending) {
         // SAFETY: the instance is ours, and no launch of it is pending.
-        if pending
-            .wait_on_host()
-            .and_then(|()| unsafe { call!(hipGraphExecDestroy(raw.cast())) })
-            .is_err()
-        {
+        let destroy = |()| unsafe { call!(hipGraphExecDestroy(raw.cast())) };
+        if pending.wait_on_host().and_then(destroy).is_err() {
             std::mem::forget(self);
         }
     }

@@ -48,7 +48,7 @@ pub(super) mod sealed {
         /// Whether `test` holds for every buffer. Unlike an iterator, this always compiles to
         /// straight-line code.
         fn all(&self, test: impl Fn(Access<'_>) -> bool) -> bool;
-        fn accesses(&self) -> impl Iterator<Item = Access<'_>> + Clone;
+        fn accesses(&self) -> impl AsRef<[Option<Access<'_>>]>;
         /// Calls `launch` with the array of pointers to the values.
         fn with_pointers<R>(&self, launch: impl FnOnce(*mut *mut c_void) -> R) -> R;
     }
@@ -183,9 +183,9 @@ macro_rules! tuples {
                 true $(&& $value.access().is_none_or(&test))*
             }
 
-            fn accesses(&self) -> impl Iterator<Item = Access<'_>> + Clone {
+            fn accesses(&self) -> impl AsRef<[Option<Access<'_>>]> {
                 let ($($value,)*) = self;
-                [$($value.access(),)* None].into_iter().flatten()
+                [$($value.access()),*]
             }
 
             #[inline(always)]

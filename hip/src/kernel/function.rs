@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{Handle, call, check, clear_last_error};
 use crate::order::{Resource, Touch};
 use crate::reentry;
-use crate::stream::{Route, Stream};
+use crate::stream::{Access, Route, Stream};
 
 const LAUNCH: &str = "hipModuleLaunchKernel";
 
@@ -169,7 +169,8 @@ impl<S> Kernel<S> {
         let epoch = timeline.epoch();
         // A stamp on the module also shows that it is on the stream's device.
         if Touch::everything(&self.module, false).is_stamped(timeline, epoch)
-            && arguments.all(|access| access.touch.is_stamped(timeline, epoch))
+            && (arguments.all(|access| access.touch.is_stamped(timeline, epoch))
+                || Self::are_on_record(stream, epoch, &arguments))
             && self.fits(&config)
             && !timeline.has_detour()
             && !reentry::in_callback()
@@ -265,14 +266,21 @@ impl<S> Kernel<S> {
         })
     }
 
+    /// The second chance for the fast path, which parts of buffers need.
+    #[cold]
+    #[inline(never)]
+    fn are_on_record(stream: &Stream, epoch: u64, arguments: &impl Args<S>) -> bool {
+        arguments.all(|access| access.touch.is_on_record(&stream.timeline, epoch))
+    }
+
     fn touches<'a>(
         &'a self,
-        arguments: &'a impl Args<S>,
+        accesses: &'a [Option<Access<'a>>],
     ) -> impl Iterator<Item = Touch<'a>> + Clone {
-        arguments
-            .accesses()
-            .map(|access| access.touch)
-            .chain([Touch::everything(&self.module, false)])
+        let buffers = accesses
+            .iter()
+            .filter_map(|access| Some(access.as_ref()?.touch));
+        buffers.chain(std::iter::once(Touch::everything(&self.module, false)))
     }
 
     #[cold]
@@ -286,14 +294,18 @@ impl<S> Kernel<S> {
     ) -> Result<()> {
         self.check(config)?;
         stream.device().require_same("kernel", self.device())?;
-        stream.submit(Route::Kernel, self.touches(arguments), enqueue)
+        stream.submit(
+            Route::Kernel,
+            self.touches(arguments.accesses().as_ref()),
+            enqueue,
+        )
     }
 
     /// Another thread ended the epoch meanwhile, so the launch may be in the next one.
     #[cold]
     #[inline(never)]
     fn stamp_again(&self, stream: &Stream, arguments: &impl Args<S>) {
-        self.touches(arguments)
+        self.touches(arguments.accesses().as_ref())
             .for_each(|touch| touch.stamp(&stream.timeline));
     }
 }

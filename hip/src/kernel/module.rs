@@ -43,11 +43,8 @@ struct Unload {
 impl Backing for Unload {
     unsafe fn release(self: Box<Self>, raw: *mut c_void, pending: Pending) {
         // SAFETY: the module is ours, and no work uses it any more.
-        if pending
-            .wait_on_host()
-            .and_then(|()| unsafe { call!(hipModuleUnload(raw.cast())) })
-            .is_err()
-        {
+        let destroy = |()| unsafe { call!(hipModuleUnload(raw.cast())) };
+        if pending.wait_on_host().and_then(destroy).is_err() {
             std::mem::forget(self);
         }
     }

@@ -62,7 +62,9 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        let fits = |width: &usize| element.len() % width == 0 && start.addr() % width == 0;
+        let fits = |width: &usize| {
+            element.len().is_multiple_of(*width) && start.addr().is_multiple_of(*width)
+        };
         let repeats = |width: &usize| {
             element
                 .chunks(*width)

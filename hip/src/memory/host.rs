@@ -85,8 +85,9 @@ impl<T: Pod, M: HostMemory> Buffer<T, M> {
         let region = self.region().slice(range)?;
         let claim = region.access(false).touch.claim_for_host()?;
         // SAFETY: no write is pending. The borrow keeps new ones away, and the claim keeps graphs away.
+        let elements = NonNull::from(unsafe { &*host_slice(region) });
         Ok(HostView {
-            elements: NonNull::from(unsafe { &*host_slice(region) }),
+            elements,
             _claim: claim,
         })
     }
@@ -96,8 +97,9 @@ impl<T: Pod, M: HostMemory> Buffer<T, M> {
         let region = self.region().slice(range)?;
         let claim = region.access(true).touch.claim_for_host()?;
         // SAFETY: no work is pending. The borrow keeps new work away, and the claim keeps graphs away.
+        let elements = NonNull::from(unsafe { &mut *host_slice(region) });
         Ok(HostViewMut(HostView {
-            elements: NonNull::from(unsafe { &mut *host_slice(region) }),
+            elements,
             _claim: claim,
         }))
     }

@@ -67,6 +67,10 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
 /// The work that was still using a resource when it was dropped.
 pub(crate) struct Pending(Vec<Use>);
 
@@ -211,6 +215,23 @@ impl<'a> Touch<'a> {
         stamp.load(Relaxed) == epoch
     }
 
+    /// As [`is_stamped`](Self::is_stamped), but also for part of a resource, at the price of a lock.
+    pub(crate) fn is_on_record(self, timeline: &Timeline, epoch: u64) -> bool {
+        if self.is_stamped(timeline, epoch) {
+            return true;
+        }
+        let (state, range) = (lock(&self.resource.state), self.range());
+        let covers = |work: &Use| {
+            work.epoch == epoch && (work.write || !self.write) && contains(&work.range, &range)
+        };
+        let is_harmless = |work: &Use| {
+            !work.conflicts(&range, self.write) || timeline.is_behind(&work.timeline, work.epoch)
+        };
+        self.resource.is_local_to(timeline.device())
+            && state.uses.iter().any(covers)
+            && state.uses.iter().all(is_harmless)
+    }
+
     /// Refuses memory that kernels on `device` would fault on.
     pub(crate) fn require_reachable(self, device: Device) -> Result<()> {
         let owner = self.resource.device;
@@ -254,7 +275,7 @@ impl<'a> Touch<'a> {
         uses.retain(|work| {
             let behind = timeline.is_behind(&work.timeline, work.epoch);
             ordered &= behind || !work.conflicts(&range, write);
-            let inside = range.start <= work.range.start && work.range.end <= range.end;
+            let inside = contains(&range, &work.range);
             !(work.is_finished() || (behind && inside && (write || !work.write)))
         });
         // Read last, so that the epoch includes every wait that made a record redundant.
@@ -279,7 +300,7 @@ impl<'a> Touch<'a> {
             }
         }
 
-        let whole = range.start <= resource.span.start && resource.span.end <= range.end;
+        let whole = contains(&range, &resource.span);
         // A stamp also stands for the check that the stream's device can reach the memory.
         let stamp = if whole && ordered && resource.is_local_to(timeline.device()) {
             epoch

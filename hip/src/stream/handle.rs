@@ -68,9 +68,8 @@ impl Stream {
     pub fn null(device: Device) -> Result<Self> {
         static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
         // SAFETY: every device has a null stream for the life of the process.
-        cached(&mut lock(&STREAMS), device, || {
-            Ok(unsafe { Self::borrow_raw(device, null_mut()) })
-        })
+        let create = || Ok(unsafe { Self::borrow_raw(device, null_mut()) });
+        cached(&mut lock(&STREAMS), device, create)
     }
 
     /// The calling thread's own stream on `device`, created on first use.

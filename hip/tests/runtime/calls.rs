@@ -52,8 +52,16 @@ fn a_same_stream_launch_is_one_call() {
     let calls = calls(|| {
         let (stream, mix) = (stream(), Mix::load(device())?);
         let (a, b, mut out) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(4)?);
+        let mut large = stream.upload(&[0; 8])?;
+        let mut part = large.slice_mut(2..6)?;
+        mix.launch(&stream, &a, &b, &mut part)?;
         mix.launch(&stream, &a, &b, &mut out)?;
-        counted(|| (0..10).try_for_each(|_| mix.launch(&stream, &a, &b, &mut out)))
+        counted(|| {
+            (0..5).try_for_each(|_| {
+                mix.launch(&stream, &a, &b, &mut out)?;
+                mix.launch(&stream, &a, &b, &mut part)
+            })
+        })
     });
     assert_eq!(calls, ["hipModuleLaunchKernel"; 10]);
 }

@@ -91,10 +91,8 @@ fn a_handled_error_stays_handled() -> Result<()> {
     );
     assert!(error.to_string().contains("hipErrorOutOfMemory"), "{error}");
     // SAFETY: takes no pointer.
-    assert_eq!(
-        unsafe { sys::hipGetLastError() }?,
-        sys::hipError_t::hipSuccess
-    );
+    let last = unsafe { sys::hipGetLastError() }?;
+    assert_eq!(last, sys::hipError_t::hipSuccess);
     runs_a_kernel(&stream)
 }
 

@@ -129,10 +129,12 @@ pub(crate) fn refused<T: Debug>(result: Result<T>, kind: ErrorKind, words: &str)
     error
 }
 
+type MixParams = (In<u32>, In<u32>, Out<u32>, u32, u32);
+
 /// The kernel `out = 3 * out + a + 2 * b`, whose result depends on the order of launches.
 #[derive(Clone, Debug)]
 pub(crate) struct Mix {
-    kernel: Kernel<(In<u32>, In<u32>, Out<u32>, u32, u32)>,
+    kernel: Kernel<MixParams>,
     /// A card is kept busy for a while, so that a missing wait shows there too.
     spin: u32,
 }

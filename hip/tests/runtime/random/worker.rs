@@ -149,14 +149,22 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Enqueues a random operation, and returns it unless the stream cannot reach its memory.
-    fn enqueue(&mut self, stream: &Stream) -> Result<Option<(Operation, Place)>> {
+    fn any_operation(&mut self) -> (Operation, Place) {
         let target = self.any_place();
         let operation = match self.rng.below(5) {
             0 => Operation::Fill(self.rng.next_u64() as u32),
             1 | 2 => Operation::Copy(self.source_for(&target)),
             _ => Operation::Mix(self.source_for(&target), self.source_for(&target)),
         };
+        (operation, target)
+    }
+
+    /// Enqueues an operation, and returns it unless the stream cannot reach its memory.
+    fn enqueue(
+        &mut self,
+        stream: &Stream,
+        (operation, target): (Operation, Place),
+    ) -> Result<Option<(Operation, Place)>> {
         let mut memory = self.buffers.remove(&target.buffer).unwrap();
         let out = memory.slice_mut(&target)?;
         let source = |place: &Place| match self.buffers.get(&place.buffer) {
@@ -188,7 +196,10 @@ impl<'a> Worker<'a> {
     fn capture(&mut self, stream: &Stream) -> Result<()> {
         let capture = stream.begin_capture()?;
         let operations = (0..3)
-            .filter_map(|_| self.enqueue(stream).transpose())
+            .filter_map(|_| {
+                let step = self.any_operation();
+                self.enqueue(stream, step).transpose()
+            })
             .collect::<Result<_>>()?;
         self.graph = Some((capture.finish()?.instantiate()?, operations));
         Ok(())
@@ -298,8 +309,12 @@ impl<'a> Worker<'a> {
                 self.check(&place)?;
             }
             _ => {
-                if let Some((operation, target)) = self.enqueue(&stream)? {
-                    self.model.apply(&operation, &target);
+                // A repeated launch takes the fast path, unless another thread gets in between.
+                let step = self.any_operation();
+                for _ in 0..*self.rng.pick(&[1, 1, 3]) {
+                    if let Some((operation, target)) = self.enqueue(&stream, step.clone())? {
+                        self.model.apply(&operation, &target);
+                    }
                 }
             }
         }
