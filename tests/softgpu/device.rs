@@ -32,10 +32,7 @@ fn devices_are_marked_as_software() {
         for device in 0..3 {
             let properties: hipDeviceProp_tR0600 =
                 output(|properties| hipGetDevicePropertiesR0600(properties, device));
-            assert_eq!(
-                CStr::from_ptr(properties.name.as_ptr()),
-                c"Software GPU (gfx1030)"
-            );
+            assert_eq!(CStr::from_ptr(properties.name.as_ptr()), c"Software GPU");
         }
     });
 }

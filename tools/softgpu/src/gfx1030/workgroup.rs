@@ -10,8 +10,10 @@ use super::wave::{State, Wave};
 use crate::fault::stop;
 use crate::sync::lock;
 
-/// The instructions in a wave's turn. Turns end so that a wave can spin on another's result.
-const TURN: u64 = 20_000;
+/// The instructions in a wave's turn. Turns end so that a wave can spin on another's result,
+/// and are short because libraries count on waves keeping roughly in step: MIGraphX's `topk`
+/// reuses LDS with no barrier, only a long sort, after the last read.
+const TURN: u64 = 1000;
 /// The pause when every wave is asleep, which keeps a polling kernel from using a whole core.
 const NAP: Duration = Duration::from_micros(50);
 

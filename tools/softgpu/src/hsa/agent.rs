@@ -53,7 +53,7 @@ extern "C" fn hsa_agent_get_info(
         HSA_AGENT_INFO_DEVICE if agent == Agent::CPU => answer.is(HSA_DEVICE_TYPE_CPU),
         HSA_AGENT_INFO_DEVICE => answer.is(HSA_DEVICE_TYPE_GPU),
         HSA_AGENT_INFO_NAME => answer.text("gfx1030"),
-        HSA_AMD_AGENT_INFO_PRODUCT_NAME => answer.text("Software GPU (gfx1030)"),
+        HSA_AMD_AGENT_INFO_PRODUCT_NAME => answer.text("Software GPU"),
         HSA_AMD_AGENT_INFO_UUID => answer.text(&format!("GPU-50f7{node:012x}")),
         HSA_AGENT_INFO_PROFILE => answer.is(HSA_PROFILE_BASE),
         HSA_AGENT_INFO_VERSION_MAJOR | HSA_AGENT_INFO_VERSION_MINOR => answer.is(1u16),
