@@ -60,12 +60,10 @@ mod stream;
 pub use bytemuck::{self, Pod, Zeroable};
 #[cfg(feature = "half")]
 pub use half;
-pub use hip_sys as sys;
+pub use hip_sys::{self as sys, Version};
 
 pub use crate::code::{CodeObject, CompileOptions, rtc_version};
-pub use crate::device::{
-    Attribute, Device, DeviceGuard, Limit, MemoryInfo, Properties, runtime_version,
-};
+pub use crate::device::{Attribute, Device, DeviceGuard, Limit, MemoryInfo, Properties, version};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::graph::{Capture, Graph, GraphExec};
 pub use crate::kernel::{

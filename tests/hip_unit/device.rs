@@ -66,7 +66,7 @@ fn driver_get_version_negative() {
 }
 
 fn runtime_get_version_positive() -> Outcome {
-    assert!(hip::runtime_version()? > (0, 0, 0));
+    assert!(hip::version()? > hip::Version::new(0, 0, 0));
     Ok(())
 }
 

@@ -193,7 +193,7 @@ fn pooled_buffers_work(count: usize) -> Outcome {
             Kernels::on(device()).set(&stream, &mut buffer, value)?;
             buffers.push((buffer, value));
         }
-        assert!(pool.used_bytes()? >= (count * bytes) as u64);
+        assert!(pool.used_bytes()? >= count * bytes);
         for (buffer, value) in buffers {
             assert_all(&stream.download(&buffer)?, value);
         }

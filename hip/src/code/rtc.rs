@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
-use hip_sys::{LoadError, hiprtcProgram, hiprtcResult};
+use hip_sys::{LoadError, Version, hiprtcProgram, hiprtcResult};
 
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
@@ -29,13 +29,13 @@ fn check(function: &'static str, status: Result<hiprtcResult, LoadError>) -> Res
     Err(Error::from_call(kind, function, status.0 as i32, &meaning))
 }
 
-/// hiprtc's version as (major, minor).
+/// hiprtc's version.
 #[doc(alias = "hiprtcVersion")]
-pub fn rtc_version() -> Result<(u32, u32)> {
+pub fn rtc_version() -> Result<Version> {
     let (mut major, mut minor) = (0, 0);
     // SAFETY: the pointers are to locals.
     unsafe { rtc!(hiprtcVersion(&mut major, &mut minor)) }?;
-    Ok((major as u32, minor as u32))
+    Ok(Version::new(major as u32, minor as u32, 0))
 }
 
 /// Settings for [`CodeObject::compile`](crate::CodeObject::compile) and

@@ -8,7 +8,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
-use hip_sys::{hipDeviceProp_tR0600, hipError_t};
+use hip_sys::{Version, hipDeviceProp_tR0600, hipError_t};
 
 pub use self::attribute::{Attribute, Limit};
 pub use self::properties::{MemoryInfo, Properties};
@@ -308,14 +308,14 @@ impl Drop for DeviceGuard {
     }
 }
 
-/// The HIP runtime's version as (major, minor, build). It is not the ROCm release number.
+/// The HIP runtime's version, whose third part is a build number. It is not the ROCm release number.
 #[doc(alias = "hipRuntimeGetVersion")]
-pub fn runtime_version() -> Result<(u32, u32, u32)> {
+pub fn version() -> Result<Version> {
     let mut version = 0;
     // SAFETY: the pointer is to a local.
     unsafe { call!(hipRuntimeGetVersion(&mut version)) }?;
     let version = version as u32;
-    Ok((
+    Ok(Version::new(
         version / 10_000_000,
         version / 100_000 % 100,
         version % 100_000,

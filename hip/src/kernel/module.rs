@@ -210,6 +210,13 @@ impl Module {
         alias = "hipMemcpyFromSymbol"
     )]
     pub fn global<T: Pod>(&self, name: &str) -> Result<GlobalBuffer<T>> {
+        // HIP lists kernel descriptors among the globals, and aborts if it is asked for one.
+        if name.ends_with(".kd") {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format!("`{name}` describes a kernel, and is not a global"),
+            ));
+        }
         let symbol = c_string("the global's name", self.symbol(name))?;
         let _current = self.device().enter()?;
         let (mut raw, mut bytes) = (null_mut(), 0);

@@ -152,9 +152,9 @@ impl MemoryPool {
     /// How many freed bytes the pool keeps for reuse when a stream is synchronised. HIP's default
     /// is none.
     #[doc(alias = "hipMemPoolSetAttribute")]
-    pub fn set_release_threshold(&self, bytes: u64) -> Result<()> {
+    pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         let _current = self.device().enter()?;
-        let (attribute, mut bytes) = (hipMemPoolAttr::hipMemPoolAttrReleaseThreshold, bytes);
+        let (attribute, mut bytes) = (hipMemPoolAttr::hipMemPoolAttrReleaseThreshold, bytes as u64);
         // SAFETY: the pool is alive, and this attribute is a `u64`.
         unsafe {
             call!(hipMemPoolSetAttribute(
@@ -167,21 +167,21 @@ impl MemoryPool {
 
     /// See [`set_release_threshold`](Self::set_release_threshold).
     #[doc(alias = "hipMemPoolGetAttribute")]
-    pub fn release_threshold(&self) -> Result<u64> {
+    pub fn release_threshold(&self) -> Result<usize> {
         self.bytes(hipMemPoolAttr::hipMemPoolAttrReleaseThreshold)
     }
 
     /// The bytes in the pool's buffers.
-    pub fn used_bytes(&self) -> Result<u64> {
+    pub fn used_bytes(&self) -> Result<usize> {
         self.bytes(hipMemPoolAttr::hipMemPoolAttrUsedMemCurrent)
     }
 
     /// The bytes that the pool has taken from the device, used or not.
-    pub fn reserved_bytes(&self) -> Result<u64> {
+    pub fn reserved_bytes(&self) -> Result<usize> {
         self.bytes(hipMemPoolAttr::hipMemPoolAttrReservedMemCurrent)
     }
 
-    fn bytes(&self, attribute: hipMemPoolAttr) -> Result<u64> {
+    fn bytes(&self, attribute: hipMemPoolAttr) -> Result<usize> {
         let _current = self.device().enter()?;
         let mut bytes = 0u64;
         // SAFETY: the pool is alive, and the callers' attributes are `u64`s.
@@ -192,7 +192,7 @@ impl MemoryPool {
                 (&raw mut bytes).cast()
             ))
         }?;
-        Ok(bytes)
+        Ok(usize::try_from(bytes).unwrap_or(usize::MAX))
     }
 
     /// Gives unused memory back to the device, down to `bytes` reserved.

@@ -370,6 +370,12 @@ fn bundles_are_checked_and_loaded() -> Result<()> {
 fn globals_are_checked() -> Result<()> {
     let module = module();
     refused(
+        module.global::<u8>("mix.kd"),
+        ErrorKind::NotFound,
+        "not a global",
+    );
+    refused(module.global::<u8>("mix"), ErrorKind::NotFound, "`mix`");
+    refused(
         module.global::<u32>("missing"),
         ErrorKind::NotFound,
         "`missing`",

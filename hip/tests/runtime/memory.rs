@@ -338,8 +338,8 @@ fn many_scattered_uses_stay_ordered() {
 
 fn a_pool_reuses_and_trims() -> Result<()> {
     let (stream, pool) = (stream(), MemoryPool::new(device())?);
-    pool.set_release_threshold(u64::MAX)?;
-    assert_eq!(pool.release_threshold()?, u64::MAX);
+    pool.set_release_threshold(usize::MAX)?;
+    assert_eq!(pool.release_threshold()?, usize::MAX);
     let buffer = pool.zeros::<u8>(&stream, 4096)?;
     let (address, reserved) = (buffer.as_raw(), pool.reserved_bytes()?);
     assert!(pool.used_bytes()? >= 4096 && reserved >= 4096);

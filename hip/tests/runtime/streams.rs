@@ -9,6 +9,7 @@ use crate::support::{Gate, Mix, alone, delayed, device, refused, second_device, 
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["streams" =>
+        versions_are_reported,
         device_numbers_are_checked,
         guards_nest_and_calls_leave_the_device_alone,
         options_reach_hip,
@@ -20,6 +21,14 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         kept_objects_do_not_pile_up,
         a_callback_reads_what_earlier_work_wrote,
     ]
+}
+
+fn versions_are_reported() -> Result<()> {
+    if let Ok(library) = sys::library() {
+        assert_eq!(Some(hip::version()?), library.version());
+    }
+    assert!(hip::version()?.major() >= 6 && hip::rtc_version()?.major() >= 6);
+    Ok(())
 }
 
 fn device_numbers_are_checked() -> Result<()> {
@@ -99,7 +108,8 @@ fn later_threads_inherit_per_thread_streams() {
     alone(|| {
         let address = || Stream::per_thread(device()).unwrap().as_raw().addr();
         let first = std::thread::spawn(address).join().unwrap();
-        let _rival_for_a_freed_address = stream();
+        // Were the first stream destroyed, this one would be likely to get its address.
+        std::mem::forget(std::thread::spawn(stream).join().unwrap());
         assert_eq!(std::thread::spawn(address).join().unwrap(), first);
         // A scope does not wait for thread-local destructors, so the process exits during this one's.
         std::thread::scope(|scope| drop(scope.spawn(address)));

@@ -125,8 +125,8 @@ fn key(program: &Program, placement: Placement, options: &CompileOptions) -> Res
         .map(u8::from));
         // Kernels are sized for the number of compute units.
         let units = device.attribute(hip::Attribute::MultiprocessorCount)?;
-        let (major, minor, build) = hip::runtime_version()?;
-        add(format!("{} {units} {major}.{minor}.{build}", device.arch()?).as_bytes());
+        let runtime = hip::version()?;
+        add(format!("{} {units} {runtime}", device.arch()?).as_bytes());
     }
     // These switch passes and kernel libraries on and off.
     let is_setting =
