@@ -125,11 +125,8 @@ impl Network {
         for (row, label) in factors.chunks_mut(CLASSES).zip(batch.labels) {
             row[label] = -1.0 / BATCH as f32;
         }
-        stream.copy_from_host(&batch.pixels, self.images.view_mut().into_data())?;
-        stream.copy_from_host(
-            &factors,
-            self.log_probabilities.gradient.view_mut().into_data(),
-        )?;
+        stream.copy_from_host(&batch.pixels, &mut self.images)?;
+        stream.copy_from_host(&factors, &mut self.log_probabilities.gradient)?;
 
         self.forward(handle)?;
         self.backward(handle, rate)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use miopen_sys::{LoadError, miopenStatus_t};
+use miopen_sys::{LoadError, LoadErrorKind, miopenStatus_t};
 
 use crate::report::NumericsReport;
 
@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// MIOpen is missing, too old, or lacks the function.
+    /// MIOpen is missing or too old.
     Load,
     /// A call into HIP failed; [`Error::hip`] says how.
     Hip,
@@ -35,7 +35,7 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The call blocks, so it cannot be part of a graph.
     Capture,
-    /// MIOpen has no kernel for this case, or none that is right.
+    /// MIOpen has no kernel for this case, or none that is right, or this version lacks the function.
     NotSupported,
     /// A numerics check found a NaN or an infinity; see [`Error::numerics_report`].
     Numerics,
@@ -168,7 +168,11 @@ pub(crate) use ensure;
 impl From<LoadError> for Error {
     #[cold]
     fn from(error: LoadError) -> Self {
-        Self::new(ErrorKind::Load, error.to_string())
+        let kind = match error.kind() {
+            LoadErrorKind::MissingFunction => ErrorKind::NotSupported,
+            _ => ErrorKind::Load,
+        };
+        Self::new(kind, error.to_string())
     }
 }
 
@@ -180,6 +184,7 @@ impl From<hip::Error> for Error {
             hip::ErrorKind::DeviceMismatch => ErrorKind::DeviceMismatch,
             hip::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
             hip::ErrorKind::Capture => ErrorKind::Capture,
+            hip::ErrorKind::NotSupported => ErrorKind::NotSupported,
             _ => ErrorKind::Hip,
         };
         Self::caused(kind, error.to_string(), Cause::Hip(error))

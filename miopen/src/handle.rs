@@ -16,11 +16,11 @@ use crate::numerics::NumericsMode;
 
 /// MIOpen's own version, as major, minor and patch. ROCm 6.4 has 3.4.
 #[doc(alias = "miopenGetVersion")]
-pub fn version() -> Result<(usize, usize, usize)> {
+pub fn version() -> Result<(u32, u32, u32)> {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     // SAFETY: the pointers are to locals.
     unsafe { call!(miopenGetVersion(&mut major, &mut minor, &mut patch)) }?;
-    Ok((major, minor, patch))
+    Ok((major as u32, minor as u32, patch as u32))
 }
 
 /// The C handle. It owns the loaded kernels, so queued work and graphs share it.
@@ -48,6 +48,11 @@ pub struct Handle {
     context: Arc<Context>,
     stream: Stream,
     workspace: RefCell<DeviceBuffer<u8>>,
+    /// Some kernels keep indices in the workspace, and another thread may launch a graph at any
+    /// time. So graphs get a workspace of their own.
+    captured_workspace: RefCell<DeviceBuffer<u8>>,
+    /// A byte that stands for rocBLAS's own scratch memory, so that graphs are ordered against it.
+    hidden_scratch: RefCell<DeviceBuffer<u8>>,
     kernel_keys: RefCell<HashMap<String, Vec<usize>>>,
     numerics: Cell<NumericsMode>,
     label: RefCell<Cow<'static, str>>,
@@ -84,7 +89,9 @@ impl Handle {
         Ok(Self {
             context: Arc::new(Context(raw)),
             stream: stream.clone(),
-            workspace: RefCell::new(stream.zeros(1)?),
+            workspace: RefCell::new(stream.zeros(0)?),
+            captured_workspace: RefCell::new(stream.zeros(0)?),
+            hidden_scratch: RefCell::new(stream.zeros(1)?),
             kernel_keys: RefCell::default(),
             numerics: Cell::default(),
             label: RefCell::default(),
@@ -159,7 +166,11 @@ impl Handle {
         accesses: &[Access<'_>],
         work: impl FnOnce(miopenHandle_t, &Queue) -> R,
     ) -> Result<R> {
-        self.stream.enqueue(accesses, |queue| {
+        // In a nested call the outer one has declared it.
+        let mut hidden = self.hidden_scratch.try_borrow_mut().ok();
+        let hidden = hidden.as_deref_mut().map(Access::write);
+        let accesses = Vec::from_iter(accesses.iter().copied().chain(hidden));
+        self.stream.enqueue(&accesses, |queue| {
             queue.keep_alive(self.context.clone());
             let _detour = (queue.as_raw() != self.stream.as_raw())
                 .then(|| Detour::new(self, queue))
@@ -179,11 +190,13 @@ impl Handle {
     }
 
     /// The workspace, grown to at least `bytes`. Its contents are arbitrary.
-    ///
-    /// It is never empty, because a write to it also stands for rocBLAS's hidden scratch memory,
-    /// and so keeps a graph's replays apart from the handle's other work.
     pub(crate) fn workspace(&self, bytes: usize) -> Result<RefMut<'_, DeviceBuffer<u8>>> {
-        let mut workspace = self.workspace.borrow_mut();
+        let slot = if self.stream.is_capturing() {
+            &self.captured_workspace
+        } else {
+            &self.workspace
+        };
+        let mut workspace = slot.borrow_mut();
         if workspace.len() < bytes {
             *workspace = self.stream.zeros(bytes)?;
         }

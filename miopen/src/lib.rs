@@ -44,6 +44,7 @@ pub use element::{DataType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use handle::{Handle, version};
+pub use hip;
 pub use miopen_sys as sys;
 pub use numerics::{
     NumericsMode, NumericsOptions, PendingReport, check_numerics, enqueue_check_numerics,

@@ -1,6 +1,6 @@
 //! Tensors that own their memory.
 
-use hip::{DeviceBuffer, Stream};
+use hip::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Stream};
 
 use super::descriptor::TensorDescriptor;
 use super::view::{TensorView, TensorViewMut, require_writable};
@@ -9,7 +9,8 @@ use crate::error::{Result, ensure};
 
 /// A descriptor and the device buffer that holds its elements.
 ///
-/// Operations take `&tensor` as an input and `&mut tensor` as an output.
+/// Operations take `&tensor` as an input and `&mut tensor` as an output. So do `hip`'s copies,
+/// which see its memory in the order in which it is stored.
 #[derive(Debug)]
 pub struct Tensor<T: Element> {
     descriptor: TensorDescriptor,
@@ -68,6 +69,20 @@ impl<T: Element> Tensor<T> {
         }
     }
 
+    /// The memory that the tensor spans, gaps included.
+    pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+        self.buffer
+            .slice(..self.descriptor.extent())
+            .expect("`new` checked the extent")
+    }
+
+    /// The memory that the tensor spans, for writing.
+    pub fn as_mut_slice(&mut self) -> DeviceSliceMut<'_, T> {
+        self.buffer
+            .slice_mut(..self.descriptor.extent())
+            .expect("`new` checked the extent")
+    }
+
     /// Gives up the buffer.
     pub fn into_buffer(self) -> DeviceBuffer<T> {
         self.buffer
@@ -76,7 +91,7 @@ impl<T: Element> Tensor<T> {
     /// Downloads the elements in row-major order, whatever the strides.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
         let descriptor = &self.descriptor;
-        let stored = stream.download(self.buffer.slice(..descriptor.extent())?)?;
+        let stored = stream.download(self)?;
         if descriptor.is_contiguous() {
             return Ok(stored);
         }
@@ -107,5 +122,17 @@ impl<'a, T: Element> From<&'a Tensor<T>> for TensorView<'a, T> {
 impl<'a, T: Element> From<&'a mut Tensor<T>> for TensorViewMut<'a, T> {
     fn from(tensor: &'a mut Tensor<T>) -> Self {
         tensor.view_mut()
+    }
+}
+
+impl<'a, T: Element> From<&'a Tensor<T>> for DeviceSlice<'a, T> {
+    fn from(tensor: &'a Tensor<T>) -> Self {
+        tensor.as_slice()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Tensor<T>> for DeviceSliceMut<'a, T> {
+    fn from(tensor: &'a mut Tensor<T>) -> Self {
+        tensor.as_mut_slice()
     }
 }

@@ -127,6 +127,19 @@ impl<'a, T: Element, M: Memory> From<&'a Buffer<T, M>> for TensorView<'a, T> {
     }
 }
 
+impl<'a, T: Element> From<DeviceSliceMut<'a, T>> for TensorViewMut<'a, T> {
+    fn from(data: DeviceSliceMut<'a, T>) -> Self {
+        let descriptor = TensorView::from(data.as_slice()).descriptor;
+        Self { descriptor, data }
+    }
+}
+
+impl<'a, T: Element, M: Memory> From<&'a mut Buffer<T, M>> for TensorViewMut<'a, T> {
+    fn from(buffer: &'a mut Buffer<T, M>) -> Self {
+        buffer.as_mut_slice().into()
+    }
+}
+
 impl<'a, T: Element> From<&TensorView<'a, T>> for TensorView<'a, T> {
     fn from(view: &TensorView<'a, T>) -> Self {
         *view

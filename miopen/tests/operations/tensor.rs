@@ -7,7 +7,7 @@ use crate::reference::indices;
 use crate::support::{Gpu, describe, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["tensor" => measures_match_the_offsets, layouts, sizes_that_overflow, limits_of_the_library, views_prove_the_fit]
+    cases!["tensor" => measures_match_the_offsets, layouts, sizes_that_overflow, limits_of_the_library, views_prove_the_fit, tensors_and_slices_convert]
 }
 
 fn measures_match_the_offsets() -> Result<()> {
@@ -144,5 +144,16 @@ fn views_prove_the_fit() -> Result<()> {
         ErrorKind::ShapeMismatch,
         &["2 elements", "1 values"],
     );
+    Ok(())
+}
+
+fn tensors_and_slices_convert() -> Result<()> {
+    let gpu = Gpu::new();
+    let mut buffer = gpu.stream.zeros::<f32>(3)?;
+    miopen::fill(&gpu.handle, &mut buffer, 7.0)?;
+    let mut tensor = Tensor::new(describe::<f32>(&[2]), buffer)?;
+    gpu.stream.copy_from_host(&[1.0, 2.0], &mut tensor)?;
+    assert_eq!(gpu.stream.download(&tensor)?, [1.0, 2.0]);
+    assert_eq!(gpu.stream.download(&tensor.into_buffer())?, [1.0, 2.0, 7.0]);
     Ok(())
 }

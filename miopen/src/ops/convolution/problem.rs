@@ -154,10 +154,9 @@ impl Problem {
         ];
         let (mut found, mut count) = ([null_mut(); MAX_SOLUTIONS], 0);
 
-        let mut workspace = handle.workspace(0)?;
         // SAFETY: each pair of functions matches, the descriptors are alive, and the list has the
         // room that is stated. The search touches only memory that it allocates.
-        handle.enqueue(&[hip::Access::write(&mut *workspace)], |raw, _| unsafe {
+        handle.enqueue(&[], |raw, _| unsafe {
             let problem = create!(
                 miopenCreateConvProblem(conv, direction),
                 miopenDestroyProblem
