@@ -145,7 +145,7 @@ impl Graph {
         action(lock(&self.0.raw).0)
     }
 
-    /// The number of nodes: one for each kernel, copy and fill.
+    /// The number of nodes: one for each kernel, and one or more for each copy and fill.
     #[doc(alias = "hipGraphGetNodes")]
     pub fn node_count(&self) -> Result<usize> {
         let mut count = 0;

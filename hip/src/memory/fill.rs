@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::ffi::call;
 use crate::stream::{Access, Route, Stream};
 
+/// The most memory that a graph holds for one fill. Larger fills take more copies.
+const SEED_BYTES: usize = 1 << 20;
+
 impl Stream {
     /// Allocates `len` elements on the stream's device, and enqueues zeroing them.
     ///
@@ -22,9 +25,9 @@ impl Stream {
 
     pub(super) fn zeroed<T: Pod>(&self, mut buffer: DeviceBuffer<T>) -> Result<DeviceBuffer<T>> {
         // The graph may never be launched, and the buffer can be read without it.
-        self.fill_bytes(Route::Immediate, Access::write(&mut buffer), &[0])?;
+        self.fill_bytes(Access::write(&mut buffer), &[0])?;
         if self.is_capturing() {
-            self.fill_bytes(Route::Kernel, Access::write(&mut buffer), &[0])?;
+            self.capture_fill(buffer.as_bytes_mut(), 0)?;
         }
         Ok(buffer)
     }
@@ -42,22 +45,36 @@ impl Stream {
         target: impl Into<DeviceSliceMut<'a, T>>,
         value: T,
     ) -> Result<()> {
-        let target = target.into();
-        if self.is_capturing() && target.memory_kind().is_host_visible() {
-            // HIP 6 would do this fill once, when the graph is instantiated, and never at a launch.
-            // SAFETY: the graph fills the buffer before it reads it, and nothing else has it.
-            let mut staged = unsafe { DeviceBuffer::uninit(self.device(), target.len()) }?;
-            self.fill(staged.as_mut_slice(), value)?;
-            return self.copy(&staged, target);
+        if self.is_capturing() {
+            return self.capture_fill(target.into(), value);
         }
-        self.fill_bytes(
-            Route::Kernel,
-            Access::write(target),
-            bytemuck::bytes_of(&value),
-        )
+        self.fill_bytes(Access::write(target), bytemuck::bytes_of(&value))
     }
 
-    fn fill_bytes(&self, route: Route, target: Access<'_>, element: &[u8]) -> Result<()> {
+    /// Captures a fill as copies from a buffer that is filled now.
+    ///
+    /// A graph's own fills cannot be trusted on HIP 6. It keeps their values in memory that the null
+    /// stream reuses, and it fills host memory when the graph is instantiated, not at its launches.
+    fn capture_fill<T: Pod>(&self, mut target: DeviceSliceMut<'_, T>, value: T) -> Result<()> {
+        if target.size_in_bytes() == 0 {
+            return Ok(());
+        }
+        let len = target.len();
+        let mut done = len.min(SEED_BYTES.div_ceil(size_of::<T>()));
+        // SAFETY: the elements are written at once.
+        let mut seed = unsafe { DeviceBuffer::uninit(self.device(), done) }?;
+        self.fill_bytes(Access::write(&mut seed), bytemuck::bytes_of(&value))?;
+        self.copy(&seed, target.slice_mut(..done)?)?;
+        while done < len {
+            let (more, (filled, mut rest)) = (done.min(len - done), target.split_at_mut(done)?);
+            self.copy(filled.slice(..more)?, rest.slice_mut(..more)?)?;
+            done += more;
+        }
+        Ok(())
+    }
+
+    /// Enqueues a fill on the stream itself, even during a capture.
+    fn fill_bytes(&self, target: Access<'_>, element: &[u8]) -> Result<()> {
         let (start, bytes) = (target.as_ptr(), target.size_in_bytes());
         if bytes == 0 {
             return Ok(());
@@ -71,12 +88,12 @@ impl Stream {
                 .all(|word| word == &element[..*width])
         };
         // SAFETY: every call stays within the target, and `fits` has checked the alignment.
-        self.submit(route, [target.touch], |stream| unsafe {
+        self.submit(Route::Immediate, [target.touch], |stream| unsafe {
             if let Some(width) = [1, 2, 4].into_iter().filter(fits).find(repeats) {
                 return memset(start, &element[..width], bytes / width, stream);
             }
             // HIP fills with 4 bytes at most, so write one element and keep doubling it. Unlike a
-            // copy from the host, this neither blocks nor troubles a capture.
+            // copy from the host, this does not block.
             let width = [4, 2].into_iter().find(fits).unwrap_or(1);
             for (i, word) in element.chunks(width).enumerate() {
                 memset(start.wrapping_byte_add(i * width), word, 1, stream)?;

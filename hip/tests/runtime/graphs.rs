@@ -2,7 +2,7 @@
 
 use hip::{Copy2d, Device, ErrorKind, ManagedBuffer, MemoryPool, PinnedBuffer, Result, Stream};
 
-use crate::support::{Mix, delayed, device, refused, stream};
+use crate::support::{Mix, alone, delayed, device, refused, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["graphs" =>
@@ -14,6 +14,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         a_failed_update_changes_nothing,
         what_a_graph_cannot_hold_is_refused,
         an_empty_graph_launches,
+        a_captured_fill_keeps_its_value,
         captured_work_runs_at_each_launch_and_only_then,
     ]
 }
@@ -235,6 +236,27 @@ fn captured_work_runs_at_each_launch_and_only_then() {
                     }
                 }
             }
+        }
+        Ok(())
+    });
+}
+
+fn a_captured_fill_keeps_its_value() {
+    alone(|| {
+        let (stream, null, mix) = (stream(), Stream::null(device())?, Mix::load(device())?);
+        let (x, mut other) = (stream.zeros(8)?, stream.zeros(8)?);
+        let mut pinned = PinnedBuffer::zeros(device(), 1)?;
+        for len in [8, 700_000] {
+            let mut filled = stream.zeros(len)?;
+            let mut exec = stream
+                .capture(|| stream.fill(&mut filled, 0x1234_5678u32))?
+                .instantiate()?;
+            // HIP 6 keeps a graph's fill values among the null stream's kernel arguments. A fill of
+            // host memory frees that space, and launches then reuse it.
+            null.fill(&mut pinned, 1u8)?;
+            (0..20).try_for_each(|_| mix.launch(&null, &x, &x, &mut other))?;
+            exec.launch(&stream)?;
+            assert!(stream.download(&filled)? == vec![0x1234_5678; len]);
         }
         Ok(())
     });
