@@ -203,7 +203,15 @@ fn graph_exec_update_negative_node_type_changed() -> Outcome {
     let stream = Stream::new(device())?;
     let mut job = VectorAdd::<i32>::new(&stream)?;
     let copy = stream.capture(|| stream.copy(&job.a, &mut job.c))?;
-    let fill = stream.capture(|| stream.fill(&mut job.c, 0))?;
+    // `Stream::fill` is captured as a copy, so the memset node comes from C.
+    let c = hip::Access::write(&mut job.c);
+    let memset = |queue: &hip::Queue| {
+        // SAFETY: the slice is declared, and the size is its own.
+        succeeds(unsafe {
+            hip::sys::hipMemsetAsync(c.as_ptr(), 0, c.size_in_bytes(), queue.as_raw())
+        })
+    };
+    let fill = stream.capture(|| stream.enqueue(&[c], memset))?;
     refused(ErrorKind::GraphUpdate, copy.instantiate()?.update(&fill));
     Ok(())
 }
