@@ -114,7 +114,7 @@ impl Program {
         options: &CompileOptions,
     ) -> Result<CompiledProgram> {
         let placement = options.placement(target)?;
-        let (raw_target, raw_options) = (target.to_raw()?, options.to_handle()?);
+        let (raw_target, raw_options) = (target.as_raw()?, options.to_handle()?);
         let _current = placement.enter()?;
         self.note_loop_order()?;
         let program = if target == Target::Gpu {

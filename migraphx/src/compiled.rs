@@ -136,6 +136,7 @@ impl CompiledProgram {
                 // `ref` is new memory or a view of an input; `cpu` also reuses memory of its own.
                 unsafe {
                     host.collect(
+                        program,
                         create!(migraphx_program_run(program.as_raw(), map))?,
                         *target != Target::Ref,
                     )
@@ -151,7 +152,7 @@ impl CompiledProgram {
                 })??;
                 stream.synchronize()?;
                 // SAFETY: the run is over, and `hip::copy_from_gpu` gave each result new host memory.
-                unsafe { host.collect(results, false) }
+                unsafe { host.collect(program, results, false) }
             }
             Run::Device(_) => bail!(
                 WrongMemory,

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,11 +20,15 @@ pub enum ErrorKind {
     /// A shape is impossible, or does not fit the data that came with it.
     InvalidShape,
     /// An argument was read as a type that it does not have.
-    WrongType,
+    TypeMismatch,
     /// An input of a run is missing or unknown, or has the wrong shape or a value out of range.
     InvalidInput,
-    /// Host memory was given where device memory is due, or the reverse, or the device is wrong.
+    /// Host memory was given where device memory is due, or the reverse.
     WrongMemory,
+    /// A buffer or a stream is on another device than the program.
+    DeviceMismatch,
+    /// The call cannot be captured into a graph.
+    Capture,
     /// The builder was asked for a program that would not be valid.
     InvalidProgram,
     /// An ONNX or TensorFlow model is damaged, or does not fit the options.
@@ -39,14 +42,14 @@ pub enum ErrorKind {
     InvalidValue,
     /// MIGraphX, or its C API, cannot do this.
     NotSupported,
-    /// Host memory ran out.
+    /// Host or device memory ran out.
     OutOfMemory,
     /// A file could not be read or written.
     Io,
-    /// A HIP call failed; [`source`](std::error::Error::source) is the [`hip::Error`].
+    /// A HIP call failed for another reason; see [`Error::hip`].
     Hip,
     /// MIGraphX refused the call, and the message gives its reason.
-    Failed,
+    Other,
 }
 
 /// An error from MIGraphX or from one of this crate's checks.
@@ -58,7 +61,7 @@ struct Inner {
     kind: ErrorKind,
     message: String,
     call: Option<(&'static str, i32)>,
-    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    hip: Option<hip::Error>,
 }
 
 impl Error {
@@ -77,34 +80,32 @@ impl Error {
         self.0.call.map(|(_, code)| code)
     }
 
+    /// The error from the `hip` crate that caused this one, if any.
+    pub fn hip(&self) -> Option<&hip::Error> {
+        self.0.hip.as_ref()
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Inner {
             kind,
             message: message.into(),
             call: None,
-            source: None,
+            hip: None,
         }))
     }
 
     pub(crate) fn failed(function: &'static str, code: i32, reason: Option<&str>) -> Self {
         let reason = reason.unwrap_or("MIGraphX writes its reason, if any, to standard error");
         let message = format!("{function} failed with code {code}: {reason}");
-        let mut error = Self::new(ErrorKind::Failed, message);
+        let mut error = Self::new(ErrorKind::Other, message);
         error.0.call = Some((function, code));
         error
     }
 
     pub(crate) fn io(action: &str, path: &Path, source: std::io::Error) -> Self {
-        Self::caused_by(ErrorKind::Io, source)
+        Self::new(ErrorKind::Io, source.to_string())
             .context(format_args!("cannot {action} {}", path.display()))
-    }
-
-    pub(crate) fn caused_by(kind: ErrorKind, source: impl Into<BoxError>) -> Self {
-        let source = source.into();
-        let mut error = Self::new(kind, source.to_string());
-        error.0.source = Some(source.into());
-        error
     }
 
     /// Puts `context` in front of the message.
@@ -115,7 +116,7 @@ impl Error {
 
     /// Gives a refusal by MIGraphX, whose status says little, the kind that the call implies.
     pub(crate) fn meaning(mut self, kind: ErrorKind) -> Self {
-        if self.0.kind == ErrorKind::Failed {
+        if self.0.kind == ErrorKind::Other {
             self.0.kind = kind;
         }
         self
@@ -135,23 +136,28 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.0.source.as_deref()?)
-    }
-}
+impl std::error::Error for Error {}
 
 impl From<migraphx_sys::LoadError> for Error {
     #[cold]
     fn from(error: migraphx_sys::LoadError) -> Self {
-        Self::caused_by(ErrorKind::Load, error)
+        Self::new(ErrorKind::Load, error.to_string())
     }
 }
 
 impl From<hip::Error> for Error {
     #[cold]
     fn from(error: hip::Error) -> Self {
-        Self::caused_by(ErrorKind::Hip, error)
+        let kind = match error.kind() {
+            hip::ErrorKind::Load => ErrorKind::Load,
+            hip::ErrorKind::DeviceMismatch => ErrorKind::DeviceMismatch,
+            hip::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+            hip::ErrorKind::Capture => ErrorKind::Capture,
+            _ => ErrorKind::Hip,
+        };
+        let mut converted = Self::new(kind, error.to_string());
+        converted.0.hip = Some(error);
+        converted
     }
 }
 

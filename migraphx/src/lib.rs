@@ -51,7 +51,7 @@ pub mod verify;
 
 pub use half::{bf16, f16};
 pub use hip;
-pub use migraphx_sys as sys;
+pub use migraphx_sys::{self as sys, Version};
 
 pub use argument::Argument;
 pub use builder::{Instruction, Module, ProgramBuilder};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use migraphx_sys::{migraphx_file_options, migraphx_program};
+use migraphx_sys::{Version, migraphx_file_options, migraphx_program};
 use rmpv::{Value, ValueRef};
 use tempfile::NamedTempFile;
 
@@ -56,10 +56,10 @@ pub(crate) fn save(
     .map_err(|error| error.meaning(ErrorKind::Io))
 }
 
-/// Loads a program. If it is compiled, its target must be loaded already or the registry held for
-/// writing, since MIGraphX would load it here.
-pub(crate) fn load(path: &Path, encoding: Encoding) -> Result<Owned<migraphx_program>> {
-    let (name, options) = (c_path(path)?, encoding.options()?);
+/// Loads a program. If it is compiled, its target must be loaded already, since MIGraphX would
+/// load it here with no lock.
+pub(crate) fn load(path: &Path) -> Result<Owned<migraphx_program>> {
+    let (name, options) = (c_path(path)?, Encoding::MessagePack.options()?);
     let _tables = registry::read();
     // SAFETY: the name ends in NUL and the options are live.
     unsafe { create!(migraphx_load(name.as_ptr(), options.as_ptr())) }
@@ -85,7 +85,7 @@ pub(crate) fn to_bytes(program: &Owned<migraphx_program>) -> Result<Vec<u8>> {
 pub(crate) fn from_bytes(saved: &[u8]) -> Result<Owned<migraphx_program>> {
     let file = scratch_file()?;
     write(file.path(), saved)?;
-    load(file.path(), Encoding::MessagePack)
+    load(file.path())
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -262,7 +262,16 @@ impl<'a> Node<'a> {
 /// The version of the installed MIGraphX, such as `2.14.0`, which ROCm 7.1 has.
 ///
 /// No C function gives it, so the first call reads it from a program saved to a temporary file.
-pub fn version() -> Result<&'static str> {
+pub fn version() -> Result<Version> {
+    let text = full_version()?;
+    match text.split('.').map(str::parse).collect::<Vec<_>>()[..] {
+        [Ok(major), Ok(minor), Ok(patch), ..] => Ok(Version::new(major, minor, patch)),
+        _ => bail!(NotSupported, "MIGraphX gives its version as {text:?}"),
+    }
+}
+
+/// The version as saved programs hold it.
+pub(crate) fn full_version() -> Result<&'static str> {
     static VERSION: std::sync::OnceLock<String> = std::sync::OnceLock::new();
     if let Some(known) = VERSION.get() {
         return Ok(known);

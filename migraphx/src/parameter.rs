@@ -64,47 +64,38 @@ pub(crate) fn position(parameters: &[Parameter], name: &str) -> Option<usize> {
         .ok()
 }
 
-/// Puts named inputs in the order of the parameters: each exactly once, and no other.
+/// Fills `arranged`, which has an empty place for each parameter: each exactly once, with no other.
 #[inline]
 pub(crate) fn arrange<'a, T>(
     parameters: &[Parameter],
     inputs: impl IntoIterator<Item = (&'a str, T)>,
-) -> Result<Vec<T>> {
-    let mut arranged = Vec::with_capacity(parameters.len());
-    let mut early: Vec<(usize, T)> = Vec::new();
-    for (name, input) in inputs {
-        if early.is_empty()
-            && parameters
-                .get(arranged.len())
-                .is_some_and(|next| next.name == name)
-        {
-            arranged.push(input);
-        } else if let Some(index) = position(parameters, name) {
-            early.push((index, input));
-        } else {
+    arranged: &mut [Option<T>],
+) -> Result<()> {
+    for (turn, (name, input)) in inputs.into_iter().enumerate() {
+        let is_in_order = parameters
+            .get(turn)
+            .is_some_and(|parameter| parameter.name == name);
+        let Some(index) = is_in_order
+            .then_some(turn)
+            .or_else(|| position(parameters, name))
+        else {
             bail!(
                 InvalidInput,
                 "the program has no input `{name}`; it takes {}",
                 describe(parameters)
             );
-        }
-    }
-    early.sort_by_key(|&(index, _)| index);
-    for (index, input) in early {
+        };
         ensure!(
-            index >= arranged.len(),
+            arranged[index].replace(input).is_none(),
             InvalidInput,
-            "input `{}` was given twice",
-            parameters[index].name
+            "input `{name}` was given twice"
         );
-        if index == arranged.len() {
-            arranged.push(input);
-        }
     }
-    if let Some(Parameter { name, shape }) = parameters.get(arranged.len()) {
+    if let Some(missing) = arranged.iter().position(Option::is_none) {
+        let Parameter { name, shape } = &parameters[missing];
         bail!(InvalidInput, "input `{name}`, of shape {shape}, is missing");
     }
-    Ok(arranged)
+    Ok(())
 }
 
 pub(crate) fn describe(parameters: &[Parameter]) -> String {

@@ -17,8 +17,10 @@ use crate::rules::InputRules;
 use crate::shape::Shape;
 use crate::shape_handle;
 
-/// Operators that write to one of their operands, which may be an input of the program.
-const IN_PLACE: [&str; 4] = [
+/// Operators that write to a value that may be an input of the program. A `loop` does so to the
+/// condition that its body returns.
+const IN_PLACE: [&str; 5] = [
+    "loop",
     "fill",
     "random_uniform",
     "group_query_attention",

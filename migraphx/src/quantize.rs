@@ -190,7 +190,7 @@ impl Program {
         );
         let target = options.target.unwrap_or(Target::Ref);
         let _current = Placement::new(target, None, false)?.enter()?;
-        let raw_target = target.to_raw()?;
+        let raw_target = target.as_raw()?;
         self.note_loop_order()?;
         if target == Target::Gpu {
             self = gpu_repairs::repair(self)?;

@@ -126,6 +126,11 @@ impl FromIterator<Rule> for InputRules {
 }
 
 impl InputRules {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn add(&mut self, rule: Rule) {
         if !self.0.contains(&rule) {
             self.0.push(rule);

@@ -57,7 +57,7 @@ impl Target {
     }
 
     /// The C target, which lives for ever and must not be destroyed.
-    pub fn to_raw(self) -> Result<migraphx_target_t> {
+    pub fn as_raw(self) -> Result<migraphx_target_t> {
         let slot = &LOADED[self as usize];
         if let Some(loaded) = slot.get() {
             return Ok(loaded.as_ptr());
@@ -93,7 +93,7 @@ impl Placement {
             },
             _ => Self::Cpu(target),
         };
-        target.to_raw().map(|_| placement)
+        target.as_raw().map(|_| placement)
     }
 
     pub(crate) fn target(self) -> Target {
@@ -124,7 +124,10 @@ fn amd_device(chosen: Option<Device>) -> Result<Device> {
         Ok(chosen.map_or_else(Device::current, Ok)?)
     };
     find().map_err(|error| {
-        Error::caused_by(ErrorKind::TargetUnavailable, error).context("cannot use the target `gpu`")
+        Error::new(
+            ErrorKind::TargetUnavailable,
+            format!("cannot use the target `gpu`: {error}"),
+        )
     })
 }
 

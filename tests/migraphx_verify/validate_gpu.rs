@@ -105,7 +105,7 @@ fn an_exception_becomes_an_error() {
         let mut program = branches()?.compile(Target::Gpu)?;
         replace_operator(&mut program, "gpu::record_event", "gpu::wait_event")?;
         let error = analyze_streams(&program).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Failed);
+        assert_eq!(error.kind(), ErrorKind::Other);
         assert!(
             error
                 .to_string()

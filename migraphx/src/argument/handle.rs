@@ -8,7 +8,7 @@ use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_argume
 use super::storage::Storage;
 use super::tensor::Argument;
 use crate::error::{Result, bail};
-use crate::raw::{Owned, create, get};
+use crate::raw::{Owned, create, get, read};
 use crate::shape::Shape;
 
 impl Argument<'static> {
@@ -105,7 +105,7 @@ pub(crate) unsafe fn data_of(
         ));
     }
     // SAFETY: the argument is live, and neither a tuple nor empty, on which the call would abort.
-    match NonNull::new(unsafe { get!(migraphx_argument_buffer(raw)) }?) {
+    match NonNull::new(unsafe { read!(migraphx_argument_buffer(raw)) }?) {
         Some(start) => Ok(NonNull::slice_from_raw_parts(start.cast(), shape.bytes())),
         None => bail!(
             NotSupported,

@@ -68,6 +68,7 @@ impl<'a> Storage<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn get(&self) -> &[u8] {
         // SAFETY: the borrow or the owner keeps the bytes valid, and elements have no padding.
         unsafe { self.bytes.as_ref() }

@@ -78,6 +78,7 @@ impl<'a> Argument<'a> {
 
     /// The memory as it lies, which the shape's strides describe.
     #[doc(alias = "migraphx_argument_buffer")]
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.storage.get()[..self.shape.bytes()]
     }
@@ -123,7 +124,7 @@ impl<'a> Argument<'a> {
         let data_type = self.shape.data_type();
         ensure!(
             data_type != DataType::F4x2,
-            WrongType,
+            TypeMismatch,
             "packed 4-bit floats can be read only as bytes"
         );
         self.collect(

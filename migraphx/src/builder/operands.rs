@@ -262,7 +262,9 @@ pub(super) fn result(
         || from.is_integral()
             && matches!(to, DataType::I32 | DataType::I64)
             && from.size() < to.size();
-    let rearranged = REARRANGE.contains(&name);
+    // A view of a loop's counter is as short-lived as the counter.
+    let views_local = VIEWS.contains(&name) && matches!(input.origin, Origin::Local(_));
+    let rearranged = views_local || REARRANGE.contains(&name);
     if keeps_values && shape.elements() > 0 && (rearranged || KEEP_ORDER.contains(&name)) {
         return Ok(Operand {
             shape,

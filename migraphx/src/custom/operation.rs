@@ -244,7 +244,7 @@ unsafe extern "C" fn compute(
                 .map(|index| get!(migraphx_arguments_get(inputs, index)))
                 .collect::<Result<Vec<_>>>()?;
             let (&room, inputs) = inputs.split_last().ok_or(NO_ROOM)?;
-            let result = match Queue::of(context)? {
+            let result = match Queue::of(context, room)? {
                 None => {
                     let inputs = inputs.iter().map(|&input| Argument::borrow_raw(input));
                     registered

@@ -5,7 +5,10 @@
 
 use std::ffi::c_void;
 
-use hip::sys::{hipError_t, hipMemcpyAsync, hipMemcpyKind, hipStream_t, hipStreamSynchronize};
+use hip::sys::{
+    hipError_t, hipMemcpyAsync, hipMemcpyKind, hipMemoryType, hipPointerAttribute_t,
+    hipPointerGetAttributes, hipStream_t, hipStreamSynchronize,
+};
 use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_context_t};
 
 use crate::argument::{Argument, Storage, borrowing_handle, data_of};
@@ -20,13 +23,28 @@ pub(super) struct Queue(hipStream_t);
 impl Queue {
     /// # Safety
     ///
-    /// The context is that of a run in progress, which outlasts the queue.
-    pub(super) unsafe fn of(context: migraphx_context_t) -> Result<Option<Self>> {
+    /// The context is that of a run in progress, which outlasts the queue, and `room` is a live
+    /// argument of that run.
+    pub(super) unsafe fn of(
+        context: migraphx_context_t,
+        room: const_migraphx_argument_t,
+    ) -> Result<Option<Self>> {
         // SAFETY: the context is live.
         let stream = unsafe { get!(migraphx_context_get_queue(context)) }?;
-        let may_be_null_stream =
-            || Target::Gpu.is_loaded() && std::env::var_os("MIGRAPHX_ENABLE_NULL_STREAM").is_some();
-        Ok((!stream.is_null() || may_be_null_stream()).then(|| Self(stream.cast())))
+        // A setting makes `gpu` use the null stream, which looks like the lack of one on `ref`.
+        let mut memory = hipPointerAttribute_t::default();
+        // SAFETY: the argument is live, and HIP only looks its address up.
+        let is_on_gpu = !stream.is_null()
+            || unsafe {
+                Target::Gpu.is_loaded()
+                    && std::env::var_os("MIGRAPHX_ENABLE_NULL_STREAM").is_some()
+                    && hipPointerGetAttributes(
+                        &raw mut memory,
+                        get!(migraphx_argument_buffer(room))?.cast(),
+                    )? == hipError_t::hipSuccess
+                    && memory.type_ == hipMemoryType::hipMemoryTypeDevice
+            };
+        Ok(is_on_gpu.then(|| Self(stream.cast())))
     }
 
     /// # Safety

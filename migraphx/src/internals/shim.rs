@@ -46,7 +46,7 @@ pub(super) fn guarded(function: &str, call: impl FnOnce(TextSink) -> bool) -> Re
     let mut message = Vec::new();
     ensure!(
         call(TextSink::new(&mut message)),
-        Failed,
+        Other,
         "{function} threw: {}",
         message.concat()
     );

@@ -30,13 +30,13 @@ pub fn check_context_kept(
     let context = Context::of(program)?;
     ensure!(
         context.is_shared(program),
-        Failed,
+        Other,
         "a new copy of the context is not shared"
     );
     action(program)?;
     ensure!(
         context.is_shared(program),
-        Failed,
+        Other,
         "the context is no longer shared: it was changed"
     );
     Ok(())

@@ -36,7 +36,18 @@ macro_rules! create {
     };
 }
 
-pub(crate) use {call, create, get};
+/// As `get`, for an accessor that fails only on a null handle, so that no message is listened for.
+macro_rules! read {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let mut out = std::mem::zeroed();
+        match migraphx_sys::$function(&raw mut out, $($argument),*) {
+            Ok(migraphx_sys::migraphx_status::migraphx_status_success) => Ok(out),
+            status => $crate::raw::checked(stringify!($function), || status).map(|()| out),
+        }
+    }};
+}
+
+pub(crate) use {call, create, get, read};
 
 #[inline]
 pub(crate) fn checked(

@@ -11,12 +11,12 @@ use hip::{Access, Device, DeviceBuffer, DeviceSlice, MemoryKind, Queue, Stream};
 use migraphx_sys::{migraphx_arguments, migraphx_program_parameters};
 
 use super::device_argument::{DeviceArgument, DeviceOutput, Memory, require_aligned};
-use super::launch::{LastShape, add_to_map, run_on};
-use crate::argument::data_of;
+use super::launch::{read_result, run_on};
+use crate::argument::borrowing_handle;
 use crate::error::{Result, bail, ensure};
 use crate::parameter::{self, Parameter};
 use crate::program::Program;
-use crate::raw::{Owned, create, get, registry};
+use crate::raw::{Owned, c_string, call, create, registry};
 use crate::shape::Shape;
 
 const OUTPUT_PREFIX: &str = "main:#output_";
@@ -28,11 +28,10 @@ pub(crate) struct DeviceRun {
     /// What the map holds for each input, and then for each output parameter.
     bound: Vec<Option<(Shape, usize)>>,
     output_parameters: Vec<(Parameter, Place)>,
-    /// Stands for the program's scratch memory, so that runs on different streams take turns.
+    /// Stands for the program's scratch memory, so that runs on different streams take turns,
+    /// and so that dropping it waits for the last.
     scratch: DeviceBuffer<u8>,
     copies_inputs: bool,
-    results: Vec<LastShape>,
-    last_stream: Option<Stream>,
 }
 
 /// The memory that an output parameter gets.
@@ -76,12 +75,6 @@ impl DeviceRun {
             output_parameters,
             scratch: allocate(device, 1)?,
             copies_inputs: program.may_write_inputs(),
-            results: program
-                .outputs
-                .iter()
-                .map(|_| LastShape::default())
-                .collect(),
-            last_stream: None,
         })
     }
 
@@ -103,16 +96,18 @@ impl DeviceRun {
         let device = self.device;
         ensure!(
             stream.device() == device,
-            WrongMemory,
+            DeviceMismatch,
             "the program is on {device}, but the stream on {}",
             stream.device()
         );
         ensure!(
             !stream.is_capturing(),
-            NotSupported,
+            Capture,
             "a MIGraphX program cannot be captured into a graph"
         );
-        let inputs = parameter::arrange(&program.parameters, inputs)?;
+        let mut arranged = vec![None; program.parameters.len()];
+        parameter::arrange(&program.parameters, inputs, &mut arranged)?;
+        let inputs: Vec<_> = arranged.into_iter().flatten().collect();
         let layouts = program
             .parameters
             .iter()
@@ -170,13 +165,12 @@ impl DeviceRun {
             }
         }
 
-        self.last_stream = Some(stream.clone());
         let _tables = registry::read();
         // SAFETY: the caller's promise, and every pointer in the map is a declared access that
-        // covers its shape. `drop` waits for the run.
+        // covers its shape. Dropping `scratch` waits for the run.
         let shapes = stream.enqueue(&accesses, |queue| unsafe {
             let results = run_on(queue, device, program, self.map.as_ptr())?;
-            deliver(queue, results, &accesses[targets], &mut self.results)
+            deliver(queue, results, &accesses[targets], &program.outputs)
         })??;
         Ok(shapes
             .into_iter()
@@ -210,7 +204,7 @@ impl DeviceRun {
         );
         ensure!(
             theirs == ours,
-            WrongMemory,
+            DeviceMismatch,
             "{what} is on {theirs}, but the program on {ours}"
         );
         Ok(())
@@ -258,19 +252,6 @@ impl DeviceRun {
     }
 }
 
-/// Runs take turns, so the last one ends after all the others.
-impl Drop for DeviceRun {
-    fn drop(&mut self) {
-        if self
-            .last_stream
-            .as_ref()
-            .is_some_and(|stream| stream.synchronize().is_err())
-        {
-            let _ = self.device.synchronize();
-        }
-    }
-}
-
 impl Destination<'_> {
     fn access(&mut self) -> Access<'_> {
         match self {
@@ -289,6 +270,24 @@ impl<'o> From<Destination<'o>> for Memory<'o> {
     }
 }
 
+/// Points an entry of a map, to which the caller has exclusive access, at `data`.
+fn add_to_map(
+    map: &Owned<migraphx_program_parameters>,
+    name: &str,
+    shape: &Shape,
+    data: *mut c_void,
+) -> Result<()> {
+    let (name, argument) = (c_string(name)?, borrowing_handle(shape, data)?);
+    // SAFETY: the map copies the name and the argument, and does not follow the pointer.
+    unsafe {
+        call!(migraphx_program_parameters_add(
+            map.as_ptr(),
+            name.as_ptr(),
+            argument.as_ptr()
+        ))
+    }
+}
+
 fn allocate(device: Device, bytes: usize) -> Result<DeviceBuffer<u8>> {
     // SAFETY: the host sees this memory only through copies that the driver makes, and only the
     // part that a result's shape covers, after the run has written that.
@@ -304,19 +303,13 @@ unsafe fn deliver(
     queue: &Queue,
     results: Owned<migraphx_arguments>,
     targets: &[Access<'_>],
-    last_shapes: &mut [LastShape],
+    declared: &[Shape],
 ) -> Result<Vec<Shape>> {
     let mut copied = false;
-    let deliver_one = |(index, (target, last)): (usize, (&Access<'_>, &mut LastShape))| {
-        // SAFETY: a program has a result for each output, which the list lends.
-        let (shape, data) = unsafe {
-            let result = get!(migraphx_arguments_get(results.as_ptr(), index))?;
-            let shape = last.read(result)?;
-            (
-                shape.clone(),
-                data_of(result, &shape)?.cast::<c_void>().as_ptr(),
-            )
-        };
+    let deliver_one = |(index, (target, declared)): (usize, (&Access<'_>, &Shape))| {
+        // SAFETY: `declared` is the output with this index.
+        let (shape, data) = unsafe { read_result(&results, index, declared) }?;
+        let data = data.cast::<c_void>().as_ptr();
         let bytes = shape.bytes();
         ensure!(
             bytes <= target.size_in_bytes(),
@@ -347,7 +340,7 @@ unsafe fn deliver(
     };
     let shapes = targets
         .iter()
-        .zip(last_shapes)
+        .zip(declared)
         .enumerate()
         .map(deliver_one)
         .collect();

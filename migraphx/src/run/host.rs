@@ -4,26 +4,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use migraphx_sys::{
-    migraphx_arguments, migraphx_program_parameters, migraphx_program_parameters_t,
+    migraphx_arguments, migraphx_program_parameter_shapes, migraphx_program_parameters,
+    migraphx_program_parameters_t,
 };
 
-use super::launch::{LastShape, add_to_map};
-use crate::argument::{Argument, Storage, data_of, zeroed_words};
+use super::launch::read_result;
+use crate::argument::{Argument, Storage, zeroed_words};
 use crate::error::Result;
 use crate::parameter::{self, Parameter};
 use crate::program::Program;
-use crate::raw::{Owned, create, get};
+use crate::raw::{Owned, c_string, call, create, get};
 use crate::shape::Shape;
 
 /// The parameter map of one program, kept from run to run so that a run on the same memory as the
 /// last makes no call to fill it.
 pub(crate) struct HostRun {
-    /// Between runs it holds stale pointers, which nothing follows.
-    map: Owned<migraphx_program_parameters>,
+    map: Map,
     slots: Vec<Slot>,
     /// MIGraphX may not be given the caller's memory.
     copies_inputs: bool,
-    results: Vec<LastShape>,
+}
+
+struct Map {
+    /// Between runs it holds stale pointers, which nothing follows.
+    arguments: Owned<migraphx_program_parameters>,
+    /// MIGraphX compares an argument that shares its parameter's shape by one pointer.
+    shapes: Owned<migraphx_program_parameter_shapes>,
 }
 
 #[derive(Default)]
@@ -43,14 +49,18 @@ struct Plan {
 
 impl HostRun {
     pub(crate) fn new(program: &Program, copies_inputs: bool) -> Result<Self> {
-        // SAFETY: the function has no input.
-        let map = unsafe { create!(migraphx_program_parameters_create()) }?;
+        // SAFETY: the program is live, and is only read.
+        let map = unsafe {
+            Map {
+                arguments: create!(migraphx_program_parameters_create())?,
+                shapes: create!(migraphx_program_get_parameter_shapes(program.as_raw()))?,
+            }
+        };
         let slots = program.parameters.iter().map(|_| Slot::default()).collect();
         Ok(Self {
             map,
             slots,
             copies_inputs,
-            results: Vec::new(),
         })
     }
 
@@ -61,16 +71,31 @@ impl HostRun {
         program: &Program,
         inputs: impl IntoIterator<Item = (&'a str, &'a Argument<'a>)>,
     ) -> Result<migraphx_program_parameters_t> {
-        let parameters = &program.parameters;
-        let inputs = parameter::arrange(parameters, inputs)?;
-        for ((slot, parameter), input) in self.slots.iter_mut().zip(parameters).zip(&inputs) {
-            slot.bind(&self.map, parameter, input, self.copies_inputs)?;
+        /// Most programs have no more inputs, and then a run allocates nothing for them.
+        const FEW: usize = 8;
+        let (parameters, mut few, mut many) = (&program.parameters, [None; FEW], Vec::new());
+        let arranged = few.get_mut(..parameters.len()).unwrap_or_else(|| {
+            many.resize(parameters.len(), None);
+            &mut many
+        });
+        parameter::arrange(parameters, inputs, arranged)?;
+        for ((slot, parameter), input) in self
+            .slots
+            .iter_mut()
+            .zip(parameters)
+            .zip(arranged.iter().flatten())
+        {
+            if !slot.is_bound_to(input) {
+                slot.bind(&self.map, parameter, input, self.copies_inputs)?;
+            }
         }
-        program
-            .metadata
-            .rules
-            .check(|name| Some(inputs[parameter::position(parameters, name)?]))?;
-        Ok(self.map.as_ptr())
+        if !program.metadata.rules.is_empty() {
+            program
+                .metadata
+                .rules
+                .check(|name| arranged[parameter::position(parameters, name)?])?;
+        }
+        Ok(self.map.arguments.as_ptr())
     }
 
     /// Turns the results of a run into arguments that outlive its inputs. They are copied if
@@ -78,26 +103,22 @@ impl HostRun {
     ///
     /// # Safety
     ///
-    /// The results come from a finished run on the last map, whose inputs are still borrowed. They
-    /// are in host memory, which they own unless it is an input's or they are `transient`.
+    /// The results come from a finished run of `program` on the last map, whose inputs are still
+    /// borrowed. They are in host memory, which they own unless it is an input's or they are
+    /// `transient`.
     #[inline]
     pub(crate) unsafe fn collect(
-        &mut self,
+        &self,
+        program: &Program,
         results: Owned<migraphx_arguments>,
         transient: bool,
     ) -> Result<Vec<Argument<'static>>> {
         let results = Arc::new(results);
-        // SAFETY: the list is live.
-        let count = unsafe { get!(migraphx_arguments_size(results.as_ptr())) }?;
-        self.results.resize_with(count, LastShape::default);
-        let mut arguments = Vec::with_capacity(count);
-        for (index, last) in self.results.iter_mut().enumerate() {
-            // SAFETY: the list lends its item. The data stays as it is while the list lives, or
-            // else is copied at once.
+        let mut arguments = Vec::with_capacity(program.outputs.len());
+        for (index, declared) in program.outputs.iter().enumerate() {
+            // SAFETY: the data stays as it is while the list lives, or else is copied at once.
             let (shape, mut storage) = unsafe {
-                let result = get!(migraphx_arguments_get(results.as_ptr(), index))?;
-                let shape = last.read(result)?;
-                let data = data_of(result, &shape)?;
+                let (shape, data) = read_result(&results, index, declared)?;
                 (shape, Storage::kept_by(results.clone(), data))
             };
             let address = storage.get().as_ptr().addr();
@@ -112,9 +133,16 @@ impl HostRun {
 
 impl Slot {
     #[inline]
+    fn is_bound_to(&self, input: &Argument<'_>) -> bool {
+        self.plan
+            .as_ref()
+            .is_some_and(|plan| !plan.staged && plan.given == *input.shape())
+            && self.bound.start == input.as_bytes().as_ptr().addr()
+    }
+
     fn bind(
         &mut self,
-        map: &Owned<migraphx_program_parameters>,
+        map: &Map,
         parameter: &Parameter,
         input: &Argument<'_>,
         must_copy: bool,
@@ -138,10 +166,39 @@ impl Slot {
         };
         let addresses = data.addr()..data.addr() + plan.layout.bytes();
         if addresses != self.bound {
-            add_to_map(map, parameter.name(), &plan.layout, data.cast())?;
+            map.point(parameter, &plan.layout, data)?;
             self.bound = addresses;
         }
         Ok(())
+    }
+}
+
+impl Map {
+    /// Only a `HostRun` that is borrowed exclusively calls this.
+    fn point(&self, parameter: &Parameter, layout: &Shape, data: *mut u8) -> Result<()> {
+        let name = c_string(parameter.name())?;
+        let chosen = parameter
+            .shape()
+            .is_dynamic()
+            .then(|| layout.to_handle())
+            .transpose()?;
+        // SAFETY: the name is a parameter's. The map copies it and the argument, and neither call
+        // follows the pointer.
+        unsafe {
+            let shape = match &chosen {
+                Some(chosen) => chosen.as_ptr(),
+                None => get!(migraphx_program_parameter_shapes_get(
+                    self.shapes.as_ptr(),
+                    name.as_ptr()
+                ))?,
+            };
+            let argument = create!(migraphx_argument_create(shape, data.cast()))?;
+            call!(migraphx_program_parameters_add(
+                self.arguments.as_ptr(),
+                name.as_ptr(),
+                argument.as_ptr()
+            ))
+        }
     }
 }
 

@@ -1,36 +1,15 @@
 //! The C calls that both kinds of run share.
 
-use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use hip::{Device, Queue};
-use migraphx_sys::{
-    const_migraphx_argument_t, migraphx_arguments, migraphx_program_parameters,
-    migraphx_program_parameters_t, migraphx_shape,
-};
+use migraphx_sys::{migraphx_arguments, migraphx_program_parameters_t};
 
-use crate::argument::borrowing_handle;
+use crate::argument::data_of;
 use crate::error::Result;
 use crate::program::Program;
-use crate::raw::{Owned, c_string, call, create, get};
+use crate::raw::{Owned, create, read};
 use crate::shape::Shape;
-
-/// Points an entry of a map, to which the caller has exclusive access, at `data`.
-pub(super) fn add_to_map(
-    map: &Owned<migraphx_program_parameters>,
-    name: &str,
-    shape: &Shape,
-    data: *mut c_void,
-) -> Result<()> {
-    let (name, argument) = (c_string(name)?, borrowing_handle(shape, data)?);
-    // SAFETY: the map copies the name and the argument, and does not follow the pointer.
-    unsafe {
-        call!(migraphx_program_parameters_add(
-            map.as_ptr(),
-            name.as_ptr(),
-            argument.as_ptr()
-        ))
-    }
-}
 
 /// Starts a run that follows the queue's work so far, and precedes what is put on it next.
 ///
@@ -60,30 +39,30 @@ pub(crate) unsafe fn run_on(
     })
 }
 
-/// The shape that one of a program's results had last, which saves reading it again.
-#[derive(Default)]
-pub(super) struct LastShape(Option<(Shape, Owned<migraphx_shape>)>);
-
-impl LastShape {
-    /// # Safety
-    ///
-    /// `result` is a live argument.
-    #[inline]
-    pub(super) unsafe fn read(&mut self, result: const_migraphx_argument_t) -> Result<Shape> {
-        // SAFETY: the argument lends its shape, and the other shape is owned.
-        unsafe {
-            let raw = get!(migraphx_argument_shape(result))?;
-            if let Some((shape, handle)) = &self.0
-                && get!(migraphx_shape_equal(raw, handle.as_ptr()))?
-            {
-                return Ok(shape.clone());
-            }
-            let shape = Shape::from_raw(raw)?;
-            // Sharing MIGraphX's own copy can make the next comparison one of pointers.
-            let handle = shape.to_handle()?;
-            call!(migraphx_shape_assign_to(handle.as_ptr(), raw))?;
-            self.0 = Some((shape.clone(), handle));
-            Ok(shape)
-        }
+/// The shape and the memory of the result for the output that is declared so.
+///
+/// # Safety
+///
+/// The results are those of a program that has this output.
+#[inline]
+pub(super) unsafe fn read_result(
+    results: &Owned<migraphx_arguments>,
+    index: usize,
+    declared: &Shape,
+) -> Result<(Shape, NonNull<[u8]>)> {
+    // SAFETY: a run has a result for each output. The list lends it, and it lends its shape.
+    unsafe {
+        let result = read!(migraphx_arguments_get(results.as_ptr(), index))?;
+        let actual = read!(migraphx_argument_shape(result))?;
+        // MIGraphX asserts that the shapes agree. Where it does not, the size keeps us in bounds.
+        let is_as_declared =
+            declared.is_definite() && read!(migraphx_shape_bytes(actual))? == declared.bytes();
+        let shape = if is_as_declared {
+            declared.clone()
+        } else {
+            Shape::from_raw(actual)?
+        };
+        let data = data_of(result, &shape)?;
+        Ok((shape, data))
     }
 }

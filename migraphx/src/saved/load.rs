@@ -8,12 +8,12 @@ use hip::Device;
 use tempfile::NamedTempFile;
 
 use super::envelope::{self, Contents, Notes};
+use super::json;
 use crate::argument::{Argument, Storage};
 use crate::compiled::CompiledProgram;
 use crate::error::{Error, Result, bail, ensure};
-use crate::mxr::{self, Encoding, Node};
+use crate::mxr::{self, Node};
 use crate::program::{Metadata, Program};
-use crate::raw::registry;
 use crate::target::Placement;
 
 impl Program {
@@ -76,7 +76,7 @@ pub(super) struct Saved<'p> {
 
 enum Source {
     Original(File),
-    /// JSON, as MIGraphX saves it again in the form that we can read.
+    /// JSON, in MIGraphX's other form.
     Converted(NamedTempFile),
 }
 
@@ -89,14 +89,8 @@ impl<'p> Saved<'p> {
             let mut source = Source::Original(file);
             if bytes.trim_ascii_start().starts_with(b"{") {
                 let converted = mxr::scratch_file()?;
-                // Loading may load a target, and which one is not known yet.
-                let _tables = registry::write()?;
-                mxr::save(
-                    &mxr::load(path, Encoding::Json)?,
-                    converted.path(),
-                    Encoding::MessagePack,
-                )?;
-                bytes = mxr::read(converted.path())?;
+                bytes = json::to_message_pack(&bytes)?;
+                mxr::write(converted.path(), &bytes)?;
                 source = Source::Converted(converted);
             }
             Ok(Self {
@@ -135,7 +129,7 @@ impl<'p> Saved<'p> {
             operators: None,
             loop_order: Some(self.contents.loop_order.clone()),
         };
-        mxr::load(&self.checked_file(), Encoding::MessagePack)
+        mxr::load(&self.checked_file())
             .and_then(|handle| Program::new(handle, metadata))
             .map_err(|error| error.context(self.path.display()))
     }
@@ -157,7 +151,7 @@ impl<'p> Saved<'p> {
             )
         };
         // MIGraphX only warns, and then runs kernels that were made for other operators.
-        let installed = mxr::version()?;
+        let installed = mxr::full_version()?;
         ensure!(
             version == installed,
             StaleFile,

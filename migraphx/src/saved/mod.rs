@@ -2,6 +2,7 @@
 
 mod cache;
 mod envelope;
+mod json;
 mod load;
 mod save;
 

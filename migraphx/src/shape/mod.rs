@@ -180,18 +180,21 @@ impl Shape {
 
     /// The type of the elements.
     #[doc(alias = "migraphx_shape_type")]
+    #[inline]
     pub fn data_type(&self) -> DataType {
         self.0.data_type
     }
 
     /// The length of each dimension. For a dynamic shape, the largest that each allows.
     #[doc(alias = "migraphx_shape_lengths")]
+    #[inline]
     pub fn lengths(&self) -> &[usize] {
         &self.0.lengths
     }
 
     /// The stride of each dimension, in elements. A dynamic shape and a tuple have none.
     #[doc(alias = "migraphx_shape_strides")]
+    #[inline]
     pub fn strides(&self) -> &[usize] {
         &self.0.strides
     }
@@ -218,24 +221,28 @@ impl Shape {
 
     /// The product of the [lengths](Self::lengths).
     #[doc(alias = "migraphx_shape_elements")]
+    #[inline]
     pub fn elements(&self) -> usize {
         self.0.elements
     }
 
     /// The size of the memory that the shape reaches, gaps between elements included.
     #[doc(alias = "migraphx_shape_bytes")]
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.0.bytes
     }
 
     /// Whether the elements lie in row-major order with no gaps.
     #[doc(alias = "migraphx_shape_standard")]
+    #[inline]
     pub fn is_standard(&self) -> bool {
         self.0.standard
     }
 
     /// Whether the lengths are chosen at each run.
     #[doc(alias = "migraphx_shape_dynamic")]
+    #[inline]
     pub fn is_dynamic(&self) -> bool {
         !self.0.dimensions.is_empty()
     }
@@ -264,10 +271,12 @@ impl Shape {
     }
 
     /// Whether the shape describes one tensor in memory.
+    #[inline]
     pub(crate) fn is_definite(&self) -> bool {
         !self.is_dynamic() && self.data_type() != DataType::Tuple
     }
 
+    #[inline]
     pub(crate) fn require_definite(&self) -> Result<()> {
         ensure!(
             self.is_definite(),
@@ -280,7 +289,7 @@ impl Shape {
     pub(crate) fn require_type<T: Element>(&self) -> Result<()> {
         ensure!(
             self.data_type() == T::DATA_TYPE,
-            WrongType,
+            TypeMismatch,
             "the elements of {self} are not of type {}",
             T::DATA_TYPE
         );

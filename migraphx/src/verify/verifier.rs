@@ -123,7 +123,7 @@ impl Verifier {
     fn reference(&self, case: &Case<'_>, inputs: &Inputs<'_>) -> Result<Vec<Argument<'static>>> {
         let mut program = compile(case, Target::Ref)?;
         if let Err(reason) = self.validate(&mut program, inputs) {
-            bail!(Failed, "rejected by a validation: {reason}");
+            bail!(Other, "rejected by a validation: {reason}");
         }
         program.eval(inputs)
     }
@@ -157,7 +157,7 @@ impl Verifier {
         let (due, got) = (expected.len(), results.len());
         ensure!(
             due == got,
-            Failed,
+            Other,
             "the program has {got} outputs, but {due} on `ref`"
         );
 
@@ -187,7 +187,7 @@ fn compile(case: &Case<'_>, target: Target) -> Result<CompiledProgram> {
         });
     ensure!(
         is_kept,
-        Failed,
+        Other,
         "compiling changed the outputs from {before:?} to {after:?}"
     );
     Ok(compiled)

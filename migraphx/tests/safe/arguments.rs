@@ -1,6 +1,6 @@
 //! Shapes and arguments.
 
-use migraphx::ErrorKind::{InvalidShape, OutOfMemory, WrongType};
+use migraphx::ErrorKind::{InvalidShape, OutOfMemory, TypeMismatch};
 use migraphx::{Argument, DataType, Operation, Shape, Target, bf16, f16, sys};
 use testkit::{Rng, Trial};
 
@@ -136,7 +136,7 @@ fn data_must_fit_its_shape() -> Outcome {
     );
     refused(
         Argument::with_shape(&floats(&[2]), &[1_i32, 2]),
-        WrongType,
+        TypeMismatch,
         "not of type i32",
     );
     refused(
@@ -152,8 +152,12 @@ fn data_must_fit_its_shape() -> Outcome {
         InvalidShape,
         "definite",
     );
-    refused(vector(&[1_f32]).to_vec::<i32>(), WrongType, "f32[1]");
-    refused(vector(&[f16::ONE]).as_slice::<bf16>(), WrongType, "f16[1]");
+    refused(vector(&[1_f32]).to_vec::<i32>(), TypeMismatch, "f32[1]");
+    refused(
+        vector(&[f16::ONE]).as_slice::<bf16>(),
+        TypeMismatch,
+        "f16[1]",
+    );
     Ok(())
 }
 

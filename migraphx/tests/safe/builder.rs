@@ -254,7 +254,13 @@ fn a_loop_runs_and_is_checked() -> Outcome {
         );
         let x = body.add_parameter("x", &count)?;
         let doubled = body.add_instruction("add", &[x, x])?;
-        body.add_return(&[go, if carries_counter { i } else { doubled }, doubled])?;
+        let view_of_i =
+            body.add_instruction(Operation::new("as_shape").attribute("shape", &count), &[i])?;
+        body.add_return(&[
+            go,
+            if carries_counter { view_of_i } else { doubled },
+            doubled,
+        ])?;
         let inputs = [
             main.add_parameter("trips", &count)?,
             main.add_literal(&flag, &[true])?,

@@ -1,6 +1,6 @@
 //! Operators written in Rust.
 
-use migraphx::ErrorKind::{Failed, InvalidValue};
+use migraphx::ErrorKind::{InvalidValue, Other};
 use migraphx::{
     Argument, BoxError, CompiledProgram, CustomOperation, Program, Result, Shape, Target,
     register_operation,
@@ -10,7 +10,7 @@ use testkit::Trial;
 use crate::support::{Outcome, build, floats, refused, single, vector};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    testkit::cases!["custom" => failures_become_errors, names_are_checked, it_survives_saving, it_runs_on_the_gpu_target]
+    testkit::cases!["custom" => failures_become_errors, names_are_checked, it_survives_saving, it_runs_on_the_gpu_target, the_null_stream_is_told_from_none]
 }
 
 /// Reverses a vector, and misbehaves as its first element says.
@@ -43,10 +43,10 @@ fn reversing(name: &str) -> Result<Program> {
 fn failures_become_errors() -> Outcome {
     let mut program = reversing("failing")?.compile(Target::Ref)?;
     let mut run = |first: f32| program.eval([("x", &vector(&[first, 2.]))]);
-    refused(run(-1.), Failed, "Error in compute of: failing: ééé");
-    refused(run(-2.), Failed, "it panicked: on purpose");
-    refused(run(-3.), Failed, "must be f32[2], but it is f32[3]");
-    refused(run(-4.), Failed, "from inside a custom operation");
+    refused(run(-1.), Other, "Error in compute of: failing: ééé");
+    refused(run(-2.), Other, "it panicked: on purpose");
+    refused(run(-3.), Other, "must be f32[2], but it is f32[3]");
+    refused(run(-4.), Other, "from inside a custom operation");
     assert_eq!(run(1.)?, [vector(&[2_f32, 1.])]);
     Ok(())
 }
@@ -94,4 +94,20 @@ fn it_runs_on_the_gpu_target() -> Outcome {
         .eval([("x", &vector(&[10_f32, 20.])), ("y", &vector(&[1_f32, 2.]))])?;
     assert_eq!(results, [vector(&[18_f32, 9.])]);
     Ok(())
+}
+
+fn the_null_stream_is_told_from_none() {
+    testkit::isolated(&[("MIGRAPHX_ENABLE_NULL_STREAM", "1")], || {
+        let program = reversing("either").unwrap();
+        for target in [Target::Gpu, Target::Ref] {
+            let mut compiled = program.try_clone().unwrap().compile(target).unwrap();
+            let results = [1_f32, 3.].map(|first| {
+                compiled
+                    .eval([("x", &vector(&[first, 2.]))])
+                    .unwrap()
+                    .remove(0)
+            });
+            assert_eq!(results, [vector(&[2_f32, 1.]), vector(&[2_f32, 3.])]);
+        }
+    });
 }

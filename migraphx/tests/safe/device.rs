@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 use std::thread::Thread;
 
-use migraphx::ErrorKind::{InvalidInput, InvalidShape, NotSupported, WrongMemory, WrongType};
+use migraphx::ErrorKind::{
+    Capture, DeviceMismatch, InvalidInput, InvalidShape, TypeMismatch, WrongMemory,
+};
 use migraphx::hip::{Device, PinnedBuffer, Stream};
 use migraphx::{
     Argument, DataType, DeviceArgument, DeviceOutput, OnnxOptions, Operation, Result, Shape,
@@ -24,7 +26,7 @@ pub(crate) fn cases() -> Vec<Trial> {
     ]
 }
 
-fn block_on<T>(future: impl Future<Output = T>) -> T {
+fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -57,12 +59,14 @@ fn a_run_can_be_awaited_and_copies_nothing() {
         let (x, mut y) = (stream.upload(&[-1_f32, 2.])?, stream.zeros::<f32>(2)?);
         stream.synchronize()?;
         let before = softgpu::counters();
-        program.enqueue_into(
-            &stream,
-            [("x", &DeviceArgument::from_slice(&[1, 2], &x)?)],
-            [(0, DeviceOutput::new(&mut y))],
-        )?;
-        block_on(stream.completion()?)?;
+        // The results and the program are held across the wait, as in a spawned task.
+        block_on(async {
+            let x = DeviceArgument::from_slice(&[1, 2], &x)?;
+            let results =
+                program.enqueue_into(&stream, [("x", &x)], [(0, DeviceOutput::new(&mut y))])?;
+            stream.completion()?.await?;
+            Ok::<_, migraphx::Error>(results.len())
+        })?;
         if let (Some(before), Some(after)) = (before, softgpu::counters()) {
             assert_eq!(
                 (
@@ -101,7 +105,7 @@ fn wrong_memory_is_refused() {
             InvalidShape,
             "aligned",
         );
-        refused(x.as_slice::<i32>(), WrongType, "not of type i32");
+        refused(x.as_slice::<i32>(), TypeMismatch, "not of type i32");
 
         let mut run = |x: &DeviceArgument| program.enqueue(&stream, [("x", x)]);
         refused(
@@ -121,17 +125,17 @@ fn wrong_memory_is_refused() {
             "strides",
         );
         let capture = stream.begin_capture()?;
-        refused(run(&x), NotSupported, "captured");
+        refused(run(&x), Capture, "captured");
         drop(capture);
         if let Ok(far) = Device::new(1).and_then(Stream::new) {
             refused(
                 run(&DeviceArgument::upload(&far, &Argument::zeros(x.shape())?)?),
-                WrongMemory,
+                DeviceMismatch,
                 "is on device 1",
             );
             refused(
                 program.enqueue(&far, [("x", &x)]),
-                WrongMemory,
+                DeviceMismatch,
                 "the stream on device 1",
             );
         }

@@ -13,18 +13,19 @@ use crate::support::{Outcome, build, floats, lookup, refused, relu_model, shape,
 
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["eval" =>
-        inputs_that_do_not_fit_are_named,
-        dynamic_inputs_keep_to_their_range,
-        fixed_and_dynamic_inputs_mix,
-        inputs_may_have_any_strides_and_move,
-        indices_and_divisors_in_inputs_are_checked,
-        generated_inputs_obey_the_checks,
-        results_outlive_inputs_later_runs_and_the_program,
-        inputs_are_never_written,
-        empty_tensors_pass_through,
-        programs_move_between_threads_and_run_in_parallel,
-        models_and_targets_that_are_wrong_say_why,
-    ]
+            inputs_that_do_not_fit_are_named,
+            dynamic_inputs_keep_to_their_range,
+            fixed_and_dynamic_inputs_mix,
+            inputs_may_have_any_strides_and_move,
+            indices_and_divisors_in_inputs_are_checked,
+            generated_inputs_obey_the_checks,
+            results_outlive_inputs_later_runs_and_the_program,
+            inputs_are_never_written,
+            a_loop_does_not_write_to_a_constant_condition,
+    empty_tensors_pass_through,
+            programs_move_between_threads_and_run_in_parallel,
+            models_and_targets_that_are_wrong_say_why,
+        ]
 }
 
 /// `program` is a ReLU on `x`, of 1 by 4 floats.
@@ -277,6 +278,35 @@ fn inputs_are_never_written() -> Outcome {
         ),
         (&[5., 5.][..], &[1., 2.][..])
     );
+    Ok(())
+}
+
+fn a_loop_does_not_write_to_a_constant_condition() -> Outcome {
+    static READ_ONLY: [bool; 1] = [true];
+    let (builder, count, flag) = (
+        migraphx::ProgramBuilder::new()?,
+        shape(DataType::I64, &[1]),
+        shape(DataType::Bool, &[1]),
+    );
+    let (main, body) = (builder.main_module(), builder.create_module("body")?);
+    let (go, i) = (
+        main.add_parameter("go", &flag)?,
+        body.add_parameter("i", &count)?,
+    );
+    body.add_parameter("again", &flag)?;
+    body.add_return(&[go, i])?;
+    let repeat = Operation::new("loop").attribute("max_iterations", 2);
+    let results = main.add_instruction_with_modules(
+        repeat,
+        &[main.add_literal(&count, &[2_i64])?, go],
+        &[body],
+    )?;
+    main.add_return(&[crate::support::member(main, results, 0)?])?;
+    let results = builder
+        .build()?
+        .compile(Target::Ref)?
+        .eval([("go", &Argument::from_slice(&[1], &READ_ONLY)?)])?;
+    assert_eq!(results[0].to_vec::<i64>()?, [0, 1]);
     Ok(())
 }
 

@@ -16,16 +16,17 @@ use crate::support::{Outcome, build, lookup, refused, vector};
 
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["files" =>
-            saved_programs_keep_their_state_and_checks,
-            plain_files_pass_both_ways,
-            a_loop_keeps_the_order_of_its_parameters,
+                saved_programs_keep_their_state_and_checks,
+                plain_files_pass_both_ways,
+                a_loop_keeps_the_order_of_its_parameters,
+        another_versions_compiled_program_is_stale,
     damage_is_found,
-            saving_replaces_only_a_file_and_only_when_whole,
-            a_short_argument_is_refused,
-            the_cache_tells_programs_apart,
-            the_cache_replaces_a_bad_entry,
-            threads_share_a_cache,
-        ]
+                saving_replaces_only_a_file_and_only_when_whole,
+                a_short_argument_is_refused,
+                the_cache_tells_programs_apart,
+                the_cache_replaces_a_bad_entry,
+                threads_share_a_cache,
+            ]
 }
 
 fn saved_programs_keep_their_state_and_checks() -> Outcome {
@@ -44,6 +45,15 @@ fn saved_programs_keep_their_state_and_checks() -> Outcome {
     assert_eq!(
         CompiledProgram::load(&json)?.eval([("ids", &vector(&[1, 1]))])?,
         [vector(&[20_f32; 2])]
+    );
+    fs::write(
+        &json,
+        fs::read_to_string(&json)?.replace(r#""lens":[3]"#, r#""lens":[3000]"#),
+    )?;
+    refused(
+        CompiledProgram::load(&json),
+        InvalidFile,
+        "f32[3000] has 12 bytes",
     );
     refused(
         Program::load(&compiled),
@@ -147,6 +157,21 @@ fn a_loop_keeps_the_order_of_its_parameters() -> Outcome {
         check_loop(program.try_clone()?.compile(Target::Ref)?)?;
         program.sort()?;
     }
+    Ok(())
+}
+
+fn another_versions_compiled_program_is_stale() -> Outcome {
+    let file = tempfile::NamedTempFile::new()?;
+    lookup()?.compile(Target::Ref)?.save_json(&file)?;
+    fs::write(
+        &file,
+        fs::read_to_string(&file)?.replace(&migraphx::version()?.to_string(), "1.2.3"),
+    )?;
+    refused(
+        CompiledProgram::load(&file),
+        migraphx::ErrorKind::StaleFile,
+        "compiled by MIGraphX 1.2.3",
+    );
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Conversions to and from ndarray.
 
-use migraphx::ErrorKind::WrongType;
+use migraphx::ErrorKind::TypeMismatch;
 use migraphx::{Argument, DataType, Shape, Target};
 use ndarray::{Array2, array, s};
 use testkit::Trial;
@@ -53,7 +53,7 @@ fn arguments_view_as_arrays() -> Outcome {
         &[1, 2],
     )?;
     assert_eq!(rows.as_array::<i32>()?, array![[1, 2], [1, 2]].into_dyn());
-    refused(rows.as_array::<f32>(), WrongType, "not of type f32");
+    refused(rows.as_array::<f32>(), TypeMismatch, "not of type f32");
     assert_eq!(
         Argument::try_from(Array2::<f32>::zeros((0, 3)))?
             .as_array::<f32>()?
