@@ -10,6 +10,7 @@ use std::sync::Arc;
 use hip::{Access, Device, DeviceBuffer, Queue, Stream};
 use miopen_sys::{miopenHandle, miopenHandle_t};
 
+use crate::databases;
 use crate::error::{Result, ensure};
 use crate::ffi::{Owned, call, create};
 use crate::numerics::NumericsMode;
@@ -86,6 +87,9 @@ impl Handle {
     }
 
     fn wrap(raw: Owned<miopenHandle>, stream: &Stream) -> Result<Self> {
+        let _current = stream.device().make_current()?;
+        // SAFETY: the handle is ours alone, and its device is current.
+        unsafe { databases::open_fusion_first(raw.raw()) };
         Ok(Self {
             context: Arc::new(Context(raw)),
             stream: stream.clone(),

@@ -29,6 +29,7 @@
 //! | Finding a NaN | [`check_numerics`], [`Handle::set_check_numerics`] |
 //! | Anything else | [`sys`], through [`Handle::enqueue`] |
 
+mod databases;
 mod element;
 mod error;
 mod ffi;

@@ -10,7 +10,7 @@ use crate::support::{Gpu, describe, refused};
 use crate::{activation, batch_norm};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["fusion" => convolution_bias_and_activation, spatial_batch_norm, batch_norm_per_activation, cases_without_a_kernel, short_buffers]
+    cases!["fusion" => convolution_bias_and_activation, spatial_batch_norm, after_a_plain_batch_norm, batch_norm_per_activation, cases_without_a_kernel, short_buffers]
 }
 
 const LEAKY: Activation = Activation::LeakyRelu { slope: 0.25 };
@@ -75,6 +75,15 @@ fn batch_norm_per_activation() {
         ErrorKind::NotSupported,
         &["fused batch norm backward", "one by one"],
     );
+}
+
+/// In C this order can crash a new process, once the first has opened its tuning database.
+fn after_a_plain_batch_norm() {
+    testkit::isolated(&[], || {
+        for fuse in [None, Some(LEAKY)] {
+            batch_norm::check::<f16>(BatchNorm::spatial(), fuse, &[6, 3], &[3]).unwrap();
+        }
+    });
 }
 
 fn cases_without_a_kernel() {
