@@ -374,9 +374,9 @@ fn reshape(call: &Call<'_>) -> Result<()> {
         .iter()
         .fold(1_i128, |count, &length| count.saturating_mul(length.max(1)));
     ensure!(
-        count <= i64::MAX.into(),
+        count <= call.inputs[0].map_or(0, Shape::elements) as i128,
         InvalidProgram,
-        "`dims` is larger than any memory"
+        "`dims` has more elements than the input"
     );
     Ok(())
 }

@@ -404,7 +404,12 @@ fn attributes_out_of_range_are_refused() {
 /// Bare MIGraphX crashes on each of these.
 fn inputs_that_an_operator_trusts_are_checked() -> Outcome {
     let op = Operation::new;
-    let wrong: [(Operation, &[&[usize]], &str); 14] = [
+    let wrong: [(Operation, &[&[usize]], &str); 15] = [
+        (
+            op("reshape").attribute("dims", [-1, 1_i64 << 32]),
+            &[&[4]],
+            "more elements",
+        ),
         (op("argmax"), &[&[0, 2]], "may be empty"),
         (op("lrn"), &[&[3, 3]], "4 fixed dimensions"),
         (op("rnn_last_hs_output"), &[], "not 0"),
