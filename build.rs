@@ -27,6 +27,7 @@ fn compile_kernels() -> hip_build::Result<()> {
     if std::path::Path::new("/dev/kfd").exists() {
         build = build.arch("native");
     }
+    build.compile("examples/kernels/preprocess.hip", "preprocess.co")?;
     build.compile("examples/kernels/reverse.hip", "reverse.co")?;
     build.compile_library(["tests/hip_support/host_functions.hip"], "host_functions")
 }

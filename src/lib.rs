@@ -1,4 +1,24 @@
-//! Thin, safe bindings to AMD's ROCm stack: HIP, MIOpen and MIGraphX.
+//! Thin, safe bindings to AMD's ROCm stack.
+//!
+//! | Module | Library | For |
+//! |---|---|---|
+//! | `hip` | HIP and hiprtc | devices, streams, memory, kernels, occupancy and graphs |
+//! | `miopen` | MIOpen | deep-learning primitives, and checks for NaN and infinity |
+//! | `migraphx` | MIGraphX | compiling and running ONNX models |
+//!
+//! Each is a feature that is on by default, and also a crate of its own: `rocm-hip`, `rocm-miopen`
+//! and `rocm-migraphx`. The raw C API of each is its module `sys`.
+//!
+//! Building needs no SDK. The libraries are found when the program runs, on ROCm 6.2 through 7.x;
+//! `diagnose` reports what was found, or what is missing and the remedy.
+//!
+//! # Other features
+//!
+//! - `half`: `f16` and `bf16` in HIP buffers.
+//! - `ndarray`: conversions between MIGraphX's arguments and `ndarray`.
+//! - `nvidia`: run `hip` and the numerics check on NVIDIA GPUs too.
+//! - `link`: link the libraries at build time instead.
+//! - `internals`: the C++ internals that AMD's own tests use. It needs a C++ compiler.
 
 #[cfg(feature = "hip")]
 mod diagnose;
@@ -12,3 +32,8 @@ pub use migraphx;
 #[cfg(feature = "miopen")]
 pub use miopen;
 pub use rocm_loader as loader;
+
+/// Compiles and runs the README's example.
+#[cfg(all(doctest, feature = "hip"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -45,6 +45,8 @@ pub fn isolated_output(variables: &[(&str, &str)], body: impl FnOnce()) -> Outpu
             &name.expect("called on the test's own thread"),
             "--exact",
             "--nocapture",
+            // The body then runs on the main thread. HIP 6.4 can crash when another one calls exit.
+            "--test-threads=1",
         ])
         .envs(
             variables
