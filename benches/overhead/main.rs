@@ -13,6 +13,7 @@ mod objects;
 mod plot;
 mod raw;
 mod rig;
+mod row;
 
 use harness::{Bench, Result};
 use raw::{CudaDriver, HipRuntime, Raw};

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::harness::Row;
+use crate::row::Row;
 
 const LABEL_WIDTH: f64 = 300.0;
 const BARS_WIDTH: f64 = 400.0;

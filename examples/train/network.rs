@@ -102,7 +102,7 @@ impl Network {
         let images = Tensor::zeros(handle.stream(), &[BATCH, 1, SIDE, SIDE])?;
         let features = Layer::new(handle, images.descriptor(), [FEATURES, 1, 3, 3], random)?;
         // One window covers each feature map, so the classifier is a 1×1 convolution.
-        let pooling = Pooling::max(&features.plan.output().dims()[2..]);
+        let pooling = Pooling::max(&features.plan.output().lengths()[2..]);
         let pooled = pooling.output(features.plan.output())?;
         let classifier = Layer::new(handle, &pooled, [CLASSES, FEATURES, 1, 1], random)?;
         Ok(Self {

@@ -25,6 +25,7 @@ const INVALID_CONTEXT: Code = 201;
 const INVALID_HANDLE: Code = 400;
 
 /// Starts the driver. Each device has its primary context here once it was used.
+#[inline]
 pub(crate) fn devices() -> Outcome<&'static [AtomicPtr<CUctx_st>]> {
     static DEVICES: OnceLock<Outcome<Vec<AtomicPtr<CUctx_st>>>> = OnceLock::new();
     let start = || {
@@ -108,10 +109,30 @@ pub(crate) unsafe fn in_context_of(stream: CUstream, call: &mut dyn FnMut() -> O
     }
 }
 
+/// The safe crate asks before most calls, and the driver's own answer takes several times as long.
+#[inline(always)]
+fn current_device() -> Outcome<c_int> {
+    let (devices, mut current, mut device) = (devices()?, null_mut(), 0);
+    // SAFETY: the pointers are to locals.
+    unsafe {
+        cu!(cuCtxGetCurrent(&mut current))?;
+        if current.is_null() {
+            return select_default_device().map(|()| 0);
+        }
+        match devices
+            .iter()
+            .position(|primary| primary.load(Ordering::Relaxed) == current)
+        {
+            Some(known) => Ok(known as c_int),
+            None => cu!(cuCtxGetDevice(&mut device)).map(|()| device),
+        }
+    }
+}
+
 export! {
     -> hipError_t, through finish {
         fn hipGetDeviceCount(count: *mut c_int) { store(count, devices()?.len() as c_int) }
         fn hipSetDevice(device: c_int) { cu!(cuCtxSetCurrent(primary(device)?)) }
-        fn hipGetDevice(device: *mut c_int) { on_current_device(|| cu!(cuCtxGetDevice(device))) }
+        fn hipGetDevice(device: *mut c_int) { store(device, current_device()?) }
     }
 }

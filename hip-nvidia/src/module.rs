@@ -45,7 +45,9 @@ export! {
             on_current_device(|| cu!(cuModuleGetFunction(function.cast(), module.cast(), name)))
         }
         fn hipModuleGetGlobal(pointer: *mut hipDeviceptr_t, bytes: *mut usize, module: hipModule_t, name: *const c_char) {
+            // For the name of a kernel the driver says "invalid value", and HIP "not found".
             on_current_device(|| cu!(cuModuleGetGlobal_v2(pointer.cast(), bytes, module.cast(), name)))
+                .map_err(|code| if code == INVALID_VALUE { hipError_t::hipErrorNotFound.0 } else { code })
         }
         fn hipFuncGetAttribute(value: *mut c_int, attribute: hipFunction_attribute, function: hipFunction_t) {
             on_current_device(|| cu!(cuFuncGetAttribute(value, function_attribute(attribute)?, function.cast())))

@@ -118,9 +118,9 @@ impl Library {
             _ => None,
         };
         let version = match component {
-            Component::Hip => hip_version(mapped).or(from_name),
+            Component::Hip => hip_version(&mapped).or(from_name),
             Component::Hiprtc => from_name,
-            Component::Miopen => miopen_version(mapped),
+            Component::Miopen => miopen_version(&mapped),
             Component::Migraphx => migraphx_version(&file.path),
         };
         if component == Component::Hip {
@@ -178,7 +178,7 @@ fn pin_compiler(installation: &Installation) {
     }
 }
 
-fn hip_version(hip: Mapped) -> Option<Version> {
+fn hip_version(hip: &Mapped) -> Option<Version> {
     type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
     let (address, mut packed) = (hip.symbol(HIP_MARKER)?, 0);
     // SAFETY: hip_runtime_api.h has declared the function so in every version.
@@ -191,7 +191,7 @@ fn hip_version(hip: Mapped) -> Option<Version> {
     ))
 }
 
-fn miopen_version(miopen: Mapped) -> Option<Version> {
+fn miopen_version(miopen: &Mapped) -> Option<Version> {
     type GetVersion = unsafe extern "C" fn(*mut usize, *mut usize, *mut usize) -> c_int;
     let (address, [mut major, mut minor, mut patch]) =
         (miopen.symbol(c"miopenGetVersion")?, [0; 3]);

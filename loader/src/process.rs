@@ -3,6 +3,7 @@
 use std::{
     error::Error as _,
     ffi::{CStr, c_void},
+    mem::ManuallyDrop,
     path::{Path, PathBuf},
     ptr::NonNull,
 };
@@ -15,8 +16,8 @@ use libloading::os::unix as os;
 use libloading::os::windows as os;
 
 /// A library that stays mapped: unloading HIP crashes in the HSA runtime's teardown.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mapped(&'static os::Library);
+#[derive(Debug)]
+pub(crate) struct Mapped(ManuallyDrop<os::Library>);
 
 impl Mapped {
     /// `path` must be a library of the ROCm installation.
@@ -54,11 +55,11 @@ impl Mapped {
     }
 
     fn keep(library: os::Library) -> Self {
-        Self(Box::leak(Box::new(library)))
+        Self(ManuallyDrop::new(library))
     }
 
     /// On Linux this also searches the libraries that this one depends on.
-    pub(crate) fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
+    pub(crate) fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the symbol is taken as an untyped address, which any symbol is.
         let symbol = unsafe { self.0.get::<*mut c_void>(name) };
         NonNull::new(*symbol.ok()?)

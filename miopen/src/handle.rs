@@ -10,18 +10,20 @@ use std::sync::Arc;
 use hip::{Access, Device, DeviceBuffer, Queue, Stream};
 use miopen_sys::{miopenHandle, miopenHandle_t};
 
+use miopen_sys::Version;
+
 use crate::databases;
 use crate::error::{Result, ensure};
 use crate::ffi::{Owned, call, create};
 use crate::numerics::NumericsMode;
 
-/// MIOpen's own version, as major, minor and patch. ROCm 6.4 has 3.4.
+/// MIOpen's own version. ROCm 6.4 has 3.4.
 #[doc(alias = "miopenGetVersion")]
-pub fn version() -> Result<(u32, u32, u32)> {
+pub fn version() -> Result<Version> {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     // SAFETY: the pointers are to locals.
     unsafe { call!(miopenGetVersion(&mut major, &mut minor, &mut patch)) }?;
-    Ok((major as u32, minor as u32, patch as u32))
+    Ok(Version::new(major as u32, minor as u32, patch as u32))
 }
 
 /// The C handle. It owns the loaded kernels, so queued work and graphs share it.

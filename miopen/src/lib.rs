@@ -46,7 +46,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use handle::{Handle, version};
 pub use hip;
-pub use miopen_sys as sys;
+pub use miopen_sys::{self as sys, Version};
 pub use numerics::{
     NumericsMode, NumericsOptions, PendingReport, check_numerics, enqueue_check_numerics,
 };

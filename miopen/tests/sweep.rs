@@ -140,7 +140,7 @@ fn batch_norm() -> Result<()> {
             reserve,
         )?;
 
-        if spatial && shape.dims()[2] > 512 && !shape.dims()[2].is_multiple_of(4) {
+        if spatial && shape.lengths()[2] > 512 && !shape.lengths()[2].is_multiple_of(4) {
             return Ok(());
         }
         let mut y = s.output(&shape)?;
@@ -193,7 +193,7 @@ fn convolution() -> Result<()> {
             .padding(&[s.rng.below(side)]);
         let x = TensorDescriptor::with_layout(
             DataType::F32,
-            s.images(inputs * groups, &[5, 6, 9, 13], 2)?.dims(),
+            s.images(inputs * groups, &[5, 6, 9, 13], 2)?.lengths(),
             layout,
         )?;
         let w = TensorDescriptor::with_layout(
@@ -215,7 +215,7 @@ fn convolution() -> Result<()> {
             s.input(&x)?,
             s.input(&w)?,
             s.input(&y)?,
-            s.input(&TensorDescriptor::new(DataType::F32, &y.dims()[1..2])?)?,
+            s.input(&TensorDescriptor::new(DataType::F32, &y.lengths()[1..2])?)?,
         );
         for pass in [Pass::Forward, Pass::BackwardData, Pass::BackwardWeights] {
             for solution in plan.solutions(&s.handle, pass)? {
@@ -275,7 +275,7 @@ fn elementwise() -> Result<()> {
     Sweep::run(|s| {
         let channels = *s.rng.pick(&[1, 5, 129, 257, 700]);
         let shape = s.images(channels, &[1, 2, 3, 9], 2)?;
-        let broadcast = Vec::from_iter(shape.dims().iter().map(|&dim| *s.rng.pick(&[1, dim])));
+        let broadcast = Vec::from_iter(shape.lengths().iter().map(|&dim| *s.rng.pick(&[1, dim])));
         let (x, b) = (
             s.input(&shape)?,
             s.input(&TensorDescriptor::new(DataType::F32, &broadcast)?)?,
@@ -324,7 +324,7 @@ fn pooling() -> Result<()> {
             spatial,
         )?;
         let window = Vec::from_iter(
-            shape.dims()[2..]
+            shape.lengths()[2..]
                 .iter()
                 .map(|&dim| s.rng.range(1..dim.min(5) + 1)),
         );
@@ -351,7 +351,7 @@ fn reduction() -> Result<()> {
         let axes = *s.rng.pick(&[&[2][..], &[0, 2], &[0, 1, 2]]);
         let reduction = Reduction::new(ReduceOp::Max, axes);
         let (x, result) = (s.input(&shape)?, reduction.output(&shape)?);
-        let mut indices = Tensor::zeros(s.handle.stream(), result.dims())?;
+        let mut indices = Tensor::zeros(s.handle.stream(), result.lengths())?;
         reduction.apply_with_indices(&s.handle, &x, &mut s.output(&result)?, &mut indices)
     })
 }

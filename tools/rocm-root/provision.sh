@@ -18,7 +18,7 @@ install_commands() {
             echo "apt-get update -q && $install -t experimental libamdhip64-dev hipcc libmiopen-dev &&"
             # MIGraphX is built against ROCm 6 only. Its header joins the newer ones here, so that
             # one root generates all the bindings.
-            headers_only='librocrand-dev libmigraphx-c-dev'
+            headers_only='librocrand-dev/experimental libmigraphx-c-dev'
             ;;
     esac
     echo "cd /tmp && apt-get download -q $headers_only &&"

@@ -306,7 +306,7 @@ impl<S> Kernel<S> {
     #[inline(never)]
     fn stamp_again(&self, stream: &Stream, arguments: &impl Args<S>) {
         self.touches(arguments.accesses().as_ref())
-            .for_each(|touch| touch.stamp(&stream.timeline));
+            .for_each(|touch| _ = touch.stamp(&stream.timeline));
     }
 }
 

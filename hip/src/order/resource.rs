@@ -14,6 +14,8 @@ use crate::reentry;
 /// Past this many records, those of one stream are merged, which can only add waits.
 const MAX_USES: usize = 64;
 
+const _: () = assert!(LANES <= u16::BITS as usize);
+
 /// Where memory lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -85,7 +87,7 @@ impl Pending {
     pub(crate) fn wait_on(&self, timeline: &Timeline) -> Result<()> {
         self.0
             .iter()
-            .try_for_each(|work| timeline.follow(&work.timeline, work.epoch))
+            .try_for_each(|work| timeline.follow(&work.timeline, work.epoch).map(drop))
     }
 }
 
@@ -103,6 +105,8 @@ impl Holders {
 #[derive(Default)]
 struct State {
     uses: Vec<Use>,
+    /// For reads and for writes, the lanes on which the last such use made another stream wait.
+    awaited: [u16; 2],
     /// Graphs borrow nothing, so the compiler cannot keep their launches away from host views.
     host_views: Holders,
     graph_launches: Holders,
@@ -251,18 +255,24 @@ impl<'a> Touch<'a> {
         if self.is_stamped(timeline, timeline.epoch()) {
             return Ok(());
         }
-        let (state, range) = (lock(&self.resource.state), self.range());
-        let mut conflicting = state
-            .uses
+        let (mut state, range) = (lock(&self.resource.state), self.range());
+        let State { uses, awaited, .. } = &mut *state;
+        for work in uses
             .iter()
-            .filter(|work| work.conflicts(&range, self.write));
-        conflicting.try_for_each(|work| timeline.follow(&work.timeline, work.epoch))
+            .filter(|work| work.conflicts(&range, self.write))
+        {
+            if timeline.follow(&work.timeline, work.epoch)? {
+                awaited[usize::from(work.write)] |= 1 << work.timeline.lane();
+            }
+        }
+        Ok(())
     }
 
-    /// After the work is enqueued: puts this use on record.
-    pub(crate) fn stamp(self, timeline: &Arc<Timeline>) {
+    /// After the work is enqueued: puts this use on record. Says whether another stream had to
+    /// wait for the last use like it, and so probably will for this one.
+    pub(crate) fn stamp(self, timeline: &Arc<Timeline>) -> bool {
         if self.bytes == 0 || self.is_stamped(timeline, timeline.epoch()) {
-            return;
+            return false;
         }
         let Self {
             resource, write, ..
@@ -314,6 +324,9 @@ impl<'a> Touch<'a> {
             .written
             .store(if write { stamp } else { 0 }, Relaxed);
         resource.read[timeline.lane()].store(stamp, Relaxed);
+
+        let (awaited, lane) = (&mut state.awaited[usize::from(write)], 1 << timeline.lane());
+        std::mem::replace(awaited, *awaited & !lane) & lane != 0
     }
 
     /// Blocks until the host may do this.

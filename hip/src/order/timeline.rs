@@ -28,11 +28,13 @@ fn new_epoch() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-/// The event behind the waits that we insert, and the point at which it was last recorded.
-#[derive(Default)]
+/// How many points of a stream the waits that we insert can choose from.
+const MAX_FENCES: usize = 8;
+
+/// An event behind the waits that we insert, and the point at which it was last recorded.
 struct Fence {
-    event: Option<Handle<ihipEvent_t>>,
-    mark: Option<Mark>,
+    event: Handle<ihipEvent_t>,
+    mark: Mark,
 }
 
 pub(crate) struct Timeline {
@@ -46,7 +48,8 @@ pub(crate) struct Timeline {
     detours: AtomicU32,
     progress: Arc<Progress>,
     clock: Mutex<Clock>,
-    fence: Mutex<Fence>,
+    /// Oldest first.
+    fences: Mutex<VecDeque<Fence>>,
     kept: Mutex<VecDeque<(u64, Kept)>>,
 }
 
@@ -65,7 +68,7 @@ impl Timeline {
             detours: AtomicU32::new(raw.is_null().into()),
             progress: Arc::default(),
             clock: Mutex::default(),
-            fence: Mutex::default(),
+            fences: Mutex::default(),
             kept: Mutex::default(),
         })
     }
@@ -185,40 +188,53 @@ impl Timeline {
         Ok(())
     }
 
-    /// Puts this stream behind `epoch` of `other`, if it is not already.
-    pub(super) fn follow(&self, other: &Self, epoch: u64) -> Result<()> {
+    /// Puts this stream behind `epoch` of `other`, if it is not already, and says whether that
+    /// took a wait.
+    pub(super) fn follow(&self, other: &Self, epoch: u64) -> Result<bool> {
         if self.is_behind(other, epoch) {
-            return Ok(());
+            return Ok(false);
         }
-        let mut fence = lock(&other.fence);
-        let event = match (fence.event, &fence.mark) {
-            (Some(event), Some(mark)) if mark.epoch >= epoch => event.0,
-            _ => other.record_fence(&mut fence)?,
+        let mut fences = lock(&other.fences);
+        let fence = match fences.iter().position(|fence| fence.mark.epoch >= epoch) {
+            Some(earliest) => &fences[earliest],
+            None => other.record_fence(&mut fences)?,
         };
         // SAFETY: the lock keeps the event and its mark together.
-        unsafe { self.wait(event, fence.mark.as_ref()) }
+        unsafe { self.wait(fence.event.0, Some(&fence.mark)) }.map(|()| true)
     }
 
-    fn record_fence(&self, fence: &mut Fence) -> Result<hipEvent_t> {
-        let event = match fence.event {
-            Some(event) => event.0,
-            None => {
-                let _current = self.device.enter()?;
-                let mut event = null_mut();
-                // SAFETY: the pointer is to a local.
-                unsafe {
-                    call!(hipEventCreateWithFlags(
-                        &mut event,
-                        hip_sys::hipEventDisableTiming
-                    ))
-                }?;
-                fence.event = Some(Handle(event));
-                event
+    /// Marks this point, so that a later wait for the work so far does not include what follows.
+    pub(crate) fn leave_fence(&self) {
+        // Without it, that wait records a fence of its own and reports the failure.
+        let _ = self.record_fence(&mut lock(&self.fences));
+    }
+
+    fn record_fence<'a>(&self, fences: &'a mut VecDeque<Fence>) -> Result<&'a Fence> {
+        let _current = self.device.enter()?;
+        let is_spare =
+            |oldest: &Fence| fences.len() == MAX_FENCES || self.has_finished(oldest.mark.epoch);
+        let spare = fences
+            .front()
+            .is_some_and(is_spare)
+            .then(|| fences.pop_front())
+            .flatten();
+        let mut event = spare.map_or(null_mut(), |fence| fence.event.0);
+        // SAFETY: the event is ours and of this device, and on a failure nothing else refers to it.
+        let mark = unsafe {
+            if event.is_null() {
+                call!(hipEventCreateWithFlags(
+                    &mut event,
+                    hip_sys::hipEventDisableTiming
+                ))?;
             }
+            self.record(event)
+                .inspect_err(|_| drop(call!(hipEventDestroy(event))))?
         };
-        // SAFETY: the event was created on this device, and lives as long as `self`.
-        fence.mark = Some(unsafe { self.record(event) }?);
-        Ok(event)
+        fences.push_back(Fence {
+            event: Handle(event),
+            mark,
+        });
+        Ok(&fences[fences.len() - 1])
     }
 
     /// Holds `objects` until all that has been enqueued so far is done.
@@ -239,15 +255,18 @@ impl Timeline {
     /// Learns of progress without blocking, so that a stream that is never synchronised does not
     /// hold objects for ever.
     fn poll_fence(&self) -> Result<()> {
-        let mut fence = lock(&self.fence);
-        if let (Some(event), Some(mark)) = (fence.event, &fence.mark) {
+        let mut fences = lock(&self.fences);
+        for fence in fences
+            .iter()
+            .filter(|fence| !self.has_finished(fence.mark.epoch))
+        {
             // SAFETY: the event lives as long as `self`.
-            if !is_ready(unsafe { call!(hipEventQuery(event.0)) })? {
+            if !is_ready(unsafe { call!(hipEventQuery(fence.event.0)) })? {
                 return Ok(());
             }
-            mark.reached();
+            fence.mark.reached();
         }
-        self.record_fence(&mut fence).map(drop)
+        self.record_fence(&mut fences).map(drop)
     }
 
     /// Drops the kept objects whose work is known to be done. No lock may be held.
@@ -278,10 +297,13 @@ impl Drop for Timeline {
     fn drop(&mut self) {
         // Anything still here may be in use, since the stream could not be synchronised.
         lock(&self.kept).drain(..).for_each(std::mem::forget);
-        let (event, stream) = (lock(&self.fence).event, self.owned.then_some(self.raw));
-        // SAFETY: both handles are ours, and nothing refers to them any more.
+        let fences = std::mem::take(&mut *lock(&self.fences));
+        let stream = self.owned.then_some(self.raw);
+        // SAFETY: the handles are ours, and nothing refers to them any more.
         reentry::release(move || unsafe {
-            let _ = event.map(|event| call!(hipEventDestroy(event.0)));
+            for fence in fences {
+                let _ = call!(hipEventDestroy(fence.event.0));
+            }
             let _ = stream.map(|stream| call!(hipStreamDestroy(stream.0)));
         });
     }

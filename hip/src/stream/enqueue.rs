@@ -121,9 +121,10 @@ impl<'a, I: Iterator<Item = Touch<'a>> + Clone> Drop for Submission<'_, 'a, I> {
         if let Some((recording, branch, previous)) = &self.capture {
             return recording.stamp(*branch, *previous, self.touches.clone(), kept);
         }
-        self.touches
-            .clone()
-            .for_each(|touch| touch.stamp(self.timeline));
+        let stamped = self.touches.clone().map(|touch| touch.stamp(self.timeline));
+        if stamped.filter(|&awaited| awaited).count() > 0 {
+            self.timeline.leave_fence();
+        }
         if !kept.is_empty() {
             self.timeline.keep(kept);
         }

@@ -11,6 +11,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         a_same_stream_launch_allocates_nothing,
         first_use_on_another_stream_waits_once,
         a_pipeline_with_events_gets_no_extra_wait,
+        a_loop_s_waits_leave_out_the_work_that_follows,
         readers_and_disjoint_halves_do_not_wait,
         known_completion_needs_no_call,
         buffers_come_from_hip_malloc,
@@ -141,6 +142,37 @@ fn a_pipeline_with_events_gets_no_extra_wait() {
         ]
         .map(|name| count(&calls, name)),
         [3 * CHUNKS, 3 * CHUNKS, 0]
+    );
+}
+
+fn a_loop_s_waits_leave_out_the_work_that_follows() {
+    let calls = calls(|| {
+        let (producer, consumer, mix) = (stream(), stream(), Mix::load(device())?);
+        let (mut input, mut out) = (producer.zeros(4)?, consumer.zeros(4)?);
+        let mut host = PinnedBuffer::zeros(device(), 4)?;
+        let mut round = || {
+            producer.fill(&mut input, 0)?;
+            mix.launch(&consumer, &input, &input, &mut out)?;
+            consumer.copy(&out, &mut host)
+        };
+        round()?;
+        round()?;
+        counted(round)
+    });
+    let step = |call: &String| {
+        let steps = [
+            "StreamWaitEvent",
+            "Memset",
+            "EventRecord",
+            "Launch",
+            "Memcpy",
+        ];
+        steps.into_iter().find(|step| call.contains(step))
+    };
+    // The consumer's event comes before its copy, so the next fill does not wait for that.
+    assert_eq!(
+        Vec::from_iter(calls.iter().filter_map(step)).join(" "),
+        "StreamWaitEvent Memset EventRecord StreamWaitEvent Launch EventRecord Memcpy"
     );
 }
 

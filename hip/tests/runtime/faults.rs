@@ -89,7 +89,11 @@ fn a_handled_error_stays_handled() -> Result<()> {
         (error.function(), error.code()),
         (Some("hipMalloc"), Some(2))
     );
-    assert!(error.to_string().contains("hipErrorOutOfMemory"), "{error}");
+    let name = match sys::library() {
+        Ok(_) => "hipErrorOutOfMemory",
+        Err(_) => "CUDA_ERROR_OUT_OF_MEMORY",
+    };
+    assert!(error.to_string().contains(name), "{error}");
     // SAFETY: takes no pointer.
     let last = unsafe { sys::hipGetLastError() }?;
     assert_eq!(last, sys::hipError_t::hipSuccess);

@@ -109,7 +109,7 @@ impl Walk {
         if tensor.is_empty() {
             return Self::zeroed();
         }
-        let (axes, rank) = axes_in_memory_order(tensor.dims(), tensor.strides());
+        let (axes, rank) = axes_in_memory_order(tensor.lengths(), tensor.strides());
         let (mut run_rank, mut run_length) = (0, 1);
         while run_rank < rank && axes[run_rank].stride == run_length {
             run_length *= axes[run_rank].length.value;

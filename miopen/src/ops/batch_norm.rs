@@ -90,7 +90,7 @@ impl BatchNorm {
     pub fn parameters(&self, x: &TensorDescriptor) -> Result<TensorDescriptor> {
         require::axis(x, 1)?;
         let end = if self.is_spatial() { 2 } else { x.rank() };
-        TensorDescriptor::new(DataType::F32, &x.dims()[1..end])
+        TensorDescriptor::new(DataType::F32, &x.lengths()[1..end])
     }
 
     /// Computes `y` with the running statistics.

@@ -99,7 +99,7 @@ impl CtcLoss {
                 &TensorDescriptor::new(DataType::F32, &[targets.len()])?,
             )?;
 
-            let shape = require::raw(DataType::F32, input.dims())?;
+            let shape = require::raw(DataType::F32, input.lengths())?;
             let (shape, mut bytes) = (shape.as_raw(), 0);
             let (labels, counts, steps) = (
                 host.labels.as_ptr(),
@@ -184,7 +184,7 @@ impl CtcLoss {
             "logits is {logits}, but must be [steps, batch, classes]"
         );
         logits.require_indexable()?;
-        let [all_steps, batch, classes] = std::array::from_fn(|axis| logits.dims()[axis]);
+        let [all_steps, batch, classes] = std::array::from_fn(|axis| logits.lengths()[axis]);
         ensure!(
             targets.len() == batch,
             ShapeMismatch,

@@ -144,7 +144,7 @@ impl Lrn {
             require::same("dx", dx.descriptor(), input)?;
             let problem = self.problem(handle, input, None)?;
             ensure!(
-                !self.crosses_channels() || input.dims()[1] >= self.size,
+                !self.crosses_channels() || input.lengths()[1] >= self.size,
                 NotSupported,
                 "MIOpen's kernel reads a whole window of {} channels, more than {input} has",
                 self.size
@@ -208,7 +208,7 @@ impl Lrn {
         require::contiguous("x", x)?;
         x.require_indexable()?;
 
-        let [mut n, mut c, h, w] = std::array::from_fn(|axis| x.dims()[axis]);
+        let [mut n, mut c, h, w] = std::array::from_fn(|axis| x.lengths()[axis]);
         if !self.crosses_channels() {
             // The kernel divides by the batch size in floating point, which is exact only for 1.
             (n, c) = (1, n * c);

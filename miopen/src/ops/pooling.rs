@@ -26,7 +26,7 @@ use crate::tensor::{Layout, RawTensorDescriptor, TensorDescriptor, TensorView, T
 ///
 /// let x = TensorDescriptor::new(DataType::F32, &[8, 3, 32, 32])?;
 /// let y = Pooling::max(&[3]).stride(&[2]).padding(&[1]).output(&x)?;
-/// assert_eq!(y.dims(), [8, 3, 16, 16]);
+/// assert_eq!(y.lengths(), [8, 3, 16, 16]);
 /// # Ok::<(), miopen::Error>(())
 /// ```
 #[doc(
@@ -101,7 +101,7 @@ impl Pooling {
     )]
     pub fn output(&self, x: &TensorDescriptor) -> Result<TensorDescriptor> {
         let [window, stride, padding] = self.resolve(x)?;
-        let mut dims = x.dims().to_vec();
+        let mut dims = x.lengths().to_vec();
         for (axis, dim) in dims[2..].iter_mut().enumerate() {
             ensure!(
                 padding[axis] < window[axis],
@@ -216,7 +216,7 @@ impl Pooling {
         let [window, mut stride, padding] = self.resolve(x)?;
         for (axis, stride) in stride.iter_mut().enumerate() {
             // Any stride past the input gives the same result, and a huge one overflows the kernels.
-            *stride = (x.dims()[axis + 2] + 2 * padding[axis]).min(*stride);
+            *stride = (x.lengths()[axis + 2] + 2 * padding[axis]).min(*stride);
         }
         int(
             "the window's volume",

@@ -86,7 +86,7 @@ impl Reduction {
             InvalidValue,
             "a reduction needs at least one axis"
         );
-        let mut dims = x.dims().to_vec();
+        let mut dims = x.lengths().to_vec();
         for &axis in &self.axes {
             require::axis(x, axis)?;
             dims[axis] = 1;
@@ -156,7 +156,7 @@ impl Reduction {
                 require::same(
                     "indices",
                     indices.descriptor(),
-                    &TensorDescriptor::new(DataType::I32, output.dims())?,
+                    &TensorDescriptor::new(DataType::I32, output.lengths())?,
                 )?;
                 (index_mode, index_bytes) = (
                     miopenReduceTensorIndices_t::MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES,

@@ -48,7 +48,7 @@ pub(super) fn shape(
         "{name} is {tensor}, but must be {expected}"
     );
     ensure!(
-        tensor.dims() == expected.dims(),
+        tensor.lengths() == expected.lengths(),
         ShapeMismatch,
         "{name} is {tensor}, but must be {expected}"
     );
@@ -63,7 +63,7 @@ pub(super) fn same(
 ) -> Result<()> {
     shape(name, tensor, expected)?;
     let agrees = |axis: usize| {
-        tensor.dims()[axis] == 1 || tensor.strides()[axis] == expected.strides()[axis]
+        tensor.lengths()[axis] == 1 || tensor.strides()[axis] == expected.strides()[axis]
     };
     ensure!(
         tensor.is_empty() || (0..tensor.rank()).all(agrees),
@@ -91,9 +91,9 @@ pub(super) fn around_axis(
     self::axis(tensor, axis)?;
     packed(name, tensor)?;
     tensor.require_indexable()?;
-    let len = tensor.dims()[axis];
+    let len = tensor.lengths()[axis];
     let inner = if len == 1 {
-        tensor.dims()[axis..].iter().product()
+        tensor.lengths()[axis..].iter().product()
     } else {
         tensor.strides()[axis]
     };

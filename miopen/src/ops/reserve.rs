@@ -72,12 +72,15 @@ impl Reserve {
     pub(super) fn filled_by(&self, expected: &Origin) -> Result<&DeviceBuffer<u8>> {
         let (origin, buffer) = self.origin.zip(self.buffer.as_ref()).ok_or_else(empty)?;
         ensure!(
-            (origin.layer, origin.input.data_type(), origin.input.dims())
-                == (
-                    expected.layer,
-                    expected.input.data_type(),
-                    expected.input.dims()
-                ),
+            (
+                origin.layer,
+                origin.input.data_type(),
+                origin.input.lengths()
+            ) == (
+                expected.layer,
+                expected.input.data_type(),
+                expected.input.lengths()
+            ),
             ShapeMismatch,
             "the reserve was filled by {} of {}, but this is {} of {}",
             origin.layer,

@@ -122,7 +122,7 @@ fn flatten<const N: usize>(
     let mut axes: Vec<(usize, [usize; N])> = Vec::new();
     for axis in first.memory_order() {
         let (dim, strides) = (
-            first.dims()[axis],
+            first.lengths()[axis],
             tensors.map(|tensor| tensor.strides()[axis]),
         );
         ensure!(

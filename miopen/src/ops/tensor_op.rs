@@ -168,10 +168,10 @@ impl Shapes {
         require::data_type(a, require::FLOATS)?;
         require::packed("a", a)?;
         let fits = b.rank() <= a.rank()
-            && b.dims()
+            && b.lengths()
                 .iter()
                 .rev()
-                .zip(a.dims().iter().rev())
+                .zip(a.lengths().iter().rev())
                 .all(|(&b, &a)| b == 1 || b == a);
         ensure!(
             fits,
@@ -187,12 +187,12 @@ impl Shapes {
         for axis in a.memory_order() {
             let own = (axis + b.rank())
                 .checked_sub(a.rank())
-                .filter(|&own| b.dims()[own] > 1);
+                .filter(|&own| b.lengths()[own] > 1);
             if previous.replace(own.is_some()) != Some(own.is_some()) {
                 full.push(1);
                 broadcast.push(1);
             }
-            let (dim, last) = (a.dims()[axis], full.len() - 1);
+            let (dim, last) = (a.lengths()[axis], full.len() - 1);
             full[last] *= dim;
             if let Some(own) = own {
                 b_stride /= dim;

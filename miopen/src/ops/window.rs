@@ -71,7 +71,7 @@ pub(super) fn ints(values: &[usize], neutral: usize) -> Vec<c_int> {
 ///
 /// MIOpen guesses the layout from the strides, so those of the dimensions of 1 are made regular.
 pub(super) fn raw(tensor: &TensorDescriptor, layout: Layout) -> Result<RawTensorDescriptor> {
-    let mut dims = tensor.dims().to_vec();
+    let mut dims = tensor.lengths().to_vec();
     if dims.len() == 3 {
         dims.insert(2, 1);
     }

@@ -50,7 +50,7 @@ impl Layout {
 pub struct TensorDescriptor {
     data_type: DataType,
     rank: u8,
-    dims: [usize; MAX_RANK],
+    lengths: [usize; MAX_RANK],
     strides: [usize; MAX_RANK],
     len: usize,
     extent: usize,
@@ -62,22 +62,22 @@ impl TensorDescriptor {
 
     /// A row-major tensor without gaps. No dimensions make a scalar.
     #[doc(alias = "miopenSet4dTensorDescriptor")]
-    pub fn new(data_type: DataType, dims: &[usize]) -> Result<Self> {
-        Self::with_layout(data_type, dims, Layout::ChannelsFirst)
+    pub fn new(data_type: DataType, lengths: &[usize]) -> Result<Self> {
+        Self::with_layout(data_type, lengths, Layout::ChannelsFirst)
     }
 
     /// A tensor without gaps, in the given layout.
     #[doc(alias = "miopenSetNdTensorDescriptorWithLayout")]
-    pub fn with_layout(data_type: DataType, dims: &[usize], layout: Layout) -> Result<Self> {
-        require_rank(dims)?;
+    pub fn with_layout(data_type: DataType, lengths: &[usize], layout: Layout) -> Result<Self> {
+        require_rank(lengths)?;
         let mut strides = [0; MAX_RANK];
         let mut stride = 1usize;
-        for axis in layout.inner_to_outer(dims.len()) {
+        for axis in layout.inner_to_outer(lengths.len()) {
             strides[axis] = stride;
             // Saturating is enough: `with_strides` refuses whatever overflows.
-            stride = stride.saturating_mul(dims[axis].max(1));
+            stride = stride.saturating_mul(lengths[axis].max(1));
         }
-        Self::with_strides(data_type, dims, &strides[..dims.len()])
+        Self::with_strides(data_type, lengths, &strides[..lengths.len()])
     }
 
     /// A tensor with any strides, counted in elements.
@@ -85,21 +85,21 @@ impl TensorDescriptor {
         alias = "miopenSetTensorDescriptor",
         alias = "miopenSet4dTensorDescriptorEx"
     )]
-    pub fn with_strides(data_type: DataType, dims: &[usize], strides: &[usize]) -> Result<Self> {
-        require_rank(dims)?;
+    pub fn with_strides(data_type: DataType, lengths: &[usize], strides: &[usize]) -> Result<Self> {
+        require_rank(lengths)?;
         ensure!(
-            dims.len() == strides.len(),
+            lengths.len() == strides.len(),
             ShapeMismatch,
-            "the dimensions {dims:?} and the strides {strides:?} differ in number"
+            "the dimensions {lengths:?} and the strides {strides:?} differ in number"
         );
-        let (len, extent) = measure(dims, strides)
+        let (len, extent) = measure(lengths, strides)
             .filter(|(_, extent)| extent.checked_mul(data_type.size()).is_some())
-            .ok_or_else(|| Error::new(ErrorKind::TooLarge, format!("the size of a tensor with dimensions {dims:?} and strides {strides:?} overflows")))?;
+            .ok_or_else(|| Error::new(ErrorKind::TooLarge, format!("the size of a tensor with dimensions {lengths:?} and strides {strides:?} overflows")))?;
         let padded = |values: &[usize]| std::array::from_fn(|axis| *values.get(axis).unwrap_or(&0));
         Ok(Self {
             data_type,
-            rank: dims.len() as u8,
-            dims: padded(dims),
+            rank: lengths.len() as u8,
+            lengths: padded(lengths),
             strides: padded(strides),
             len,
             extent,
@@ -117,8 +117,9 @@ impl TensorDescriptor {
     }
 
     /// The length of each dimension.
-    pub fn dims(&self) -> &[usize] {
-        &self.dims[..self.rank()]
+    #[doc(alias = "dims")]
+    pub fn lengths(&self) -> &[usize] {
+        &self.lengths[..self.rank()]
     }
 
     /// The distance in elements between neighbours along each dimension.
@@ -157,20 +158,20 @@ impl TensorDescriptor {
         let mut stride = 1;
         self.is_empty()
             || layout.inner_to_outer(self.rank()).all(|axis| {
-                let fits = self.dims[axis] == 1 || self.strides[axis] == stride;
-                stride *= self.dims[axis];
+                let fits = self.lengths[axis] == 1 || self.strides[axis] == stride;
+                stride *= self.lengths[axis];
                 fits
             })
     }
 
     /// The same elements under other dimensions. The tensor must be contiguous.
-    pub fn reshape(&self, dims: &[usize]) -> Result<Self> {
+    pub fn reshape(&self, lengths: &[usize]) -> Result<Self> {
         ensure!(
             self.is_contiguous(),
             LayoutMismatch,
             "{self} cannot be reshaped, since it is not contiguous"
         );
-        let reshaped = Self::new(self.data_type, dims)?;
+        let reshaped = Self::new(self.data_type, lengths)?;
         ensure!(
             reshaped.len == self.len,
             ShapeMismatch,
@@ -185,7 +186,7 @@ impl TensorDescriptor {
     pub(crate) fn memory_order(&self) -> impl DoubleEndedIterator<Item = usize> {
         let mut axes: [usize; MAX_RANK] = std::array::from_fn(|axis| axis);
         axes.sort_unstable_by_key(|&axis| Reverse(self.strides[axis]));
-        axes.into_iter().filter(|&axis| self.dims[axis] > 1)
+        axes.into_iter().filter(|&axis| self.lengths[axis] > 1)
     }
 
     /// False if each axis steps over all that the ones inside it reach.
@@ -194,28 +195,29 @@ impl TensorDescriptor {
         !self.is_empty()
             && self.memory_order().rev().any(|axis| {
                 let collides = self.strides[axis] < reach;
-                reach += self.strides[axis] * (self.dims[axis] - 1);
+                reach += self.strides[axis] * (self.lengths[axis] - 1);
                 collides
             })
     }
 }
 
-fn require_rank(dims: &[usize]) -> Result<()> {
+fn require_rank(lengths: &[usize]) -> Result<()> {
     ensure!(
-        dims.len() <= MAX_RANK,
+        lengths.len() <= MAX_RANK,
         TooLarge,
         "a tensor has at most {MAX_RANK} dimensions, not {}",
-        dims.len()
+        lengths.len()
     );
     Ok(())
 }
 
 /// The number of elements and the extent, unless they overflow.
-fn measure(dims: &[usize], strides: &[usize]) -> Option<(usize, usize)> {
-    if dims.contains(&0) {
+fn measure(lengths: &[usize], strides: &[usize]) -> Option<(usize, usize)> {
+    if lengths.contains(&0) {
         return Some((0, 0));
     }
-    dims.iter()
+    lengths
+        .iter()
         .zip(strides)
         .try_fold((1usize, 1usize), |(len, extent), (&dim, &stride)| {
             Some((
@@ -227,7 +229,7 @@ fn measure(dims: &[usize], strides: &[usize]) -> Option<(usize, usize)> {
 
 impl fmt::Display for TensorDescriptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", self.data_type, self.dims())?;
+        write!(f, "{}{:?}", self.data_type, self.lengths())?;
         if !self.is_contiguous() {
             write!(f, " with strides {:?}", self.strides())?;
         }

@@ -25,8 +25,8 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A contiguous tensor of zeros.
-    pub fn zeros(stream: &Stream, dims: &[usize]) -> Result<Self> {
-        Self::zeros_like(stream, &TensorDescriptor::new(T::DATA_TYPE, dims)?)
+    pub fn zeros(stream: &Stream, lengths: &[usize]) -> Result<Self> {
+        Self::zeros_like(stream, &TensorDescriptor::new(T::DATA_TYPE, lengths)?)
     }
 
     /// A tensor of zeros with this descriptor, such as an operation's `output`.
@@ -36,8 +36,8 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A contiguous tensor with these values, in row-major order.
-    pub fn from_slice(stream: &Stream, dims: &[usize], values: &[T]) -> Result<Self> {
-        let descriptor = TensorDescriptor::new(T::DATA_TYPE, dims)?;
+    pub fn from_slice(stream: &Stream, lengths: &[usize], values: &[T]) -> Result<Self> {
+        let descriptor = TensorDescriptor::new(T::DATA_TYPE, lengths)?;
         ensure!(
             descriptor.len() == values.len(),
             ShapeMismatch,
@@ -97,7 +97,7 @@ impl<T: Element> Tensor<T> {
         }
         let offset = |mut index: usize| {
             descriptor
-                .dims()
+                .lengths()
                 .iter()
                 .zip(descriptor.strides())
                 .rev()

@@ -33,15 +33,15 @@ impl TensorDescriptor {
     )]
     pub fn to_raw(&self) -> Result<RawTensorDescriptor> {
         self.require_indexable()?;
-        let (mut dims, mut strides) = ([1; Self::MAX_RANK], [1; Self::MAX_RANK]);
-        for (axis, (&dim, &stride)) in self.dims().iter().zip(self.strides()).enumerate() {
+        let (mut lengths, mut strides) = ([1; Self::MAX_RANK], [1; Self::MAX_RANK]);
+        for (axis, (&dim, &stride)) in self.lengths().iter().zip(self.strides()).enumerate() {
             ensure!(
                 stride > 0 || dim == 1,
                 NotSupported,
                 "MIOpen has no strides of 0, as in {self}"
             );
             // Only a dimension of 1 can have a stride beyond the extent, and there it is not used.
-            (dims[axis], strides[axis]) = (
+            (lengths[axis], strides[axis]) = (
                 dim as c_int,
                 stride.clamp(1, Self::MAX_MIOPEN_EXTENT) as c_int,
             );
@@ -57,7 +57,7 @@ impl TensorDescriptor {
                 raw.raw(),
                 self.data_type().as_raw(),
                 rank,
-                dims.as_ptr(),
+                lengths.as_ptr(),
                 strides.as_ptr()
             ))?;
             Ok(RawTensorDescriptor(raw))
@@ -77,14 +77,14 @@ impl TensorDescriptor {
         let mut rank = 0;
         // SAFETY: the caller vouches for the descriptor.
         unsafe { call!(miopenGetTensorDescriptorSize(raw, &mut rank)) }?;
-        let (mut dims, mut strides) = (vec![0; rank as usize], vec![0; rank as usize]);
+        let (mut lengths, mut strides) = (vec![0; rank as usize], vec![0; rank as usize]);
         let mut data_type = miopenDataType_t::miopenFloat;
         // SAFETY: as above, and both vectors have `rank` entries.
         unsafe {
             call!(miopenGetTensorDescriptor(
                 raw,
                 &mut data_type,
-                dims.as_mut_ptr(),
+                lengths.as_mut_ptr(),
                 strides.as_mut_ptr()
             ))
         }?;
@@ -95,7 +95,7 @@ impl TensorDescriptor {
             )
         })?;
         let widen = |values: Vec<c_int>| Vec::from_iter(values.into_iter().map(|v| v as usize));
-        Self::with_strides(data_type, &widen(dims), &widen(strides))
+        Self::with_strides(data_type, &widen(lengths), &widen(strides))
     }
 
     pub(crate) fn require_indexable(&self) -> Result<()> {

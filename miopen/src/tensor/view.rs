@@ -80,8 +80,8 @@ impl<'a, T: Element> TensorView<'a, T> {
     }
 
     /// The same contiguous elements under other dimensions.
-    pub fn reshape(self, dims: &[usize]) -> Result<Self> {
-        Self::new(self.descriptor.reshape(dims)?, self.data)
+    pub fn reshape(self, lengths: &[usize]) -> Result<Self> {
+        Self::new(self.descriptor.reshape(lengths)?, self.data)
     }
 }
 
@@ -107,8 +107,8 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
     }
 
     /// The same contiguous elements under other dimensions.
-    pub fn reshape(self, dims: &[usize]) -> Result<Self> {
-        Self::new(self.descriptor.reshape(dims)?, self.data)
+    pub fn reshape(self, lengths: &[usize]) -> Result<Self> {
+        Self::new(self.descriptor.reshape(lengths)?, self.data)
     }
 }
 

@@ -89,7 +89,7 @@ impl Values {
 /// The place in memory of each element, in row-major order.
 fn places(tensor: &TensorDescriptor, offset: usize) -> Vec<usize> {
     tensor
-        .dims()
+        .lengths()
         .iter()
         .zip(tensor.strides())
         .fold(vec![offset], |outer, (&dim, &stride)| {

@@ -30,7 +30,7 @@ fn a_handled_error_stays_handled() -> Result<()> {
         &[],
     );
     assert_eq!(relu(&Gpu::new())?, [0.0, 0.5, 2.0]);
-    assert!(miopen::version()?.0 >= 3);
+    assert!(miopen::version()?.major() >= 3);
     Ok(())
 }
 

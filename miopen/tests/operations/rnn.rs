@@ -142,9 +142,9 @@ impl Case {
             [plan.output(), plan.state(), plan.state()],
         );
         let arguments: [Array; 4] =
-            std::array::from_fn(|n| Array::random(sources[n].dims(), n as u64));
+            std::array::from_fn(|n| Array::random(sources[n].lengths(), n as u64));
         let upstream: [Array; 3] =
-            std::array::from_fn(|n| Array::random(results[n].dims(), 10 + n as u64));
+            std::array::from_fn(|n| Array::random(results[n].lengths(), 10 + n as u64));
         let [x, w, hx, cx] = arguments.each_ref().map(|array| gpu.put::<T>(array));
         let [dy, dhy, dcy] = upstream.each_ref().map(|array| gpu.put::<T>(array));
         let state = |h, c| {
@@ -334,7 +334,7 @@ fn short_buffers() -> Result<()> {
     }
     .plan(&gpu, DataType::F32)?;
     let [x, w, y, s] =
-        [plan.input(), plan.weights(), plan.output(), plan.state()].map(|d| d.dims());
+        [plan.input(), plan.weights(), plan.output(), plan.state()].map(|d| d.lengths());
     gpu.refuses_short([x, w, s, s, y, s, s], |[x, w, hx, cx, y, hy, cy]| {
         let inputs = RnnInputs::new(&*x, &*w).first_state(RnnState::hidden(&*hx).with_cell(&*cx));
         plan.forward(

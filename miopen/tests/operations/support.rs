@@ -87,7 +87,10 @@ impl Gpu {
 
     /// An output full of NaN, so that an element that is not written, or is blended, shows.
     pub(crate) fn blank<T: Number>(&self, descriptor: &TensorDescriptor) -> Tensor<T> {
-        self.put_as(&Array::from_fn(descriptor.dims(), |_| f64::NAN), descriptor)
+        self.put_as(
+            &Array::from_fn(descriptor.lengths(), |_| f64::NAN),
+            descriptor,
+        )
     }
 
     pub(crate) fn get<T: Number>(&self, tensor: &Tensor<T>) -> Array {
@@ -98,7 +101,7 @@ impl Gpu {
             .map(Into::into)
             .collect();
         Array {
-            dims: tensor.descriptor().dims().to_vec(),
+            dims: tensor.descriptor().lengths().to_vec(),
             values,
         }
     }

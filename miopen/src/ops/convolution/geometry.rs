@@ -22,7 +22,7 @@ use crate::tensor::{Layout, TensorDescriptor};
 /// let x = TensorDescriptor::new(DataType::F32, &[8, 3, 224, 224])?;
 /// let w = TensorDescriptor::new(DataType::F32, &[64, 3, 7, 7])?;
 /// let y = Convolution::new().stride(&[2]).padding(&[3]).output(&x, &w)?;
-/// assert_eq!(y.dims(), [8, 64, 112, 112]);
+/// assert_eq!(y.lengths(), [8, 64, 112, 112]);
 /// # Ok::<(), miopen::Error>(())
 /// ```
 #[doc(
@@ -147,11 +147,11 @@ impl Convolution {
         x.require_indexable()?;
         w.require_indexable()?;
 
-        let mut dims = x.dims().to_vec();
+        let mut dims = x.lengths().to_vec();
         dims[1] = self.output_channels(x, w)?;
         // Every number here fits an int, so no product of two overflows.
         for (axis, dim) in dims[2..].iter_mut().enumerate() {
-            let span = (w.dims()[axis + 2] - 1) * dilation[axis] + 1;
+            let span = (w.lengths()[axis + 2] - 1) * dilation[axis] + 1;
             let extra = output_padding[axis];
             ensure!(
                 extra == 0 || (self.transposed && extra < stride[axis]),
@@ -181,7 +181,7 @@ impl Convolution {
     }
 
     fn output_channels(&self, x: &TensorDescriptor, w: &TensorDescriptor) -> Result<usize> {
-        let (groups, whole, share) = (self.groups, w.dims()[0], w.dims()[1]);
+        let (groups, whole, share) = (self.groups, w.lengths()[0], w.lengths()[1]);
         ensure!(
             groups > 0 && whole.is_multiple_of(groups),
             InvalidValue,
@@ -193,7 +193,7 @@ impl Convolution {
             (share * groups, whole)
         };
         ensure!(
-            x.dims()[1] == inputs,
+            x.lengths()[1] == inputs,
             ShapeMismatch,
             "x is {x}, but w, {w}, takes {inputs} channels in {groups} groups"
         );

@@ -267,7 +267,7 @@ impl FusedBatchNorm {
     /// On large images the training kernels read four positions at once, even past the tensor's end.
     fn require_whole_reads(&self) -> Result<()> {
         let x = &self.problem.input;
-        let positions: usize = x.dims()[2..].iter().product();
+        let positions: usize = x.lengths()[2..].iter().product();
         ensure!(
             !self.norm.is_spatial() || positions <= 512 || positions.is_multiple_of(4),
             NotSupported,

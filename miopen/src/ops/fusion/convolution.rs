@@ -49,11 +49,11 @@ impl FusedConvolution {
                 "MIOpen fuses neither transposed nor 3D convolutions"
             );
             ensure!(
-                w.dims()[1] == x.dims()[1],
+                w.lengths()[1] == x.lengths()[1],
                 NotSupported,
                 "MIOpen's fused kernel ignores groups, and would read past the end of w, {w}"
             );
-            let channels = problem.y.dims()[1];
+            let channels = problem.y.lengths()[1];
             let raw_bias = require::raw(x.data_type(), &[1, channels, 1, 1])?;
             let (conv, [input, filter, _]) = problem.raw();
             // SAFETY: the descriptors are alive, and the plan copies them.
