@@ -125,6 +125,8 @@ fn time_checks<T: Element>(
 }
 
 pub(crate) fn large<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
+    let bytes = bench.size(1 << 30, 1 << 17);
+    let size = if bytes < 1 << 30 { "128 KiB" } else { "1 GiB" };
     let jobs = [
         "f32",
         "f16",
@@ -132,12 +134,12 @@ pub(crate) fn large<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
         "f16, channels last",
         "f32, padded rows",
     ]
-    .map(|kind| format!("check_numerics on 1 GiB of {kind}"));
+    .map(|kind| format!("check_numerics on {size} of {kind}"));
     if !jobs.iter().any(|job| bench.wants(job)) {
         return Ok(());
     }
     let stream = &Stream::new(rig.device)?;
-    let mut words = stream.zeros::<u32>(bench.size(1 << 30, 1 << 17) / 4)?;
+    let mut words = stream.zeros::<u32>(bytes / 4)?;
     let fill = compile(rig, 1, false)?.kernel::<(Out<u32>,)>("fill")?;
     let config = LaunchConfig::for_elements(words.len(), BLOCK);
     // SAFETY: the grid has exactly one thread for each word.
