@@ -25,6 +25,7 @@ pub(crate) fn time(repeats: usize, mut job: impl FnMut() -> Result<()>) -> Resul
 
 #[derive(Default)]
 pub(crate) struct Bench {
+    pub(crate) counts_instructions: bool,
     filter: String,
     quick: bool,
     svg: Option<String>,
@@ -39,10 +40,11 @@ impl Bench {
             match argument.as_str() {
                 // cargo adds it.
                 "--bench" => {}
+                "--instructions" => bench.counts_instructions = true,
                 "--quick" => bench.quick = true,
                 "--svg" => bench.svg = Some(arguments.next().ok_or("--svg needs a file")?),
                 flag if flag.starts_with('-') => Err(format!(
-                    "unknown option {flag}; give [FILTER] [--quick] [--svg FILE]"
+                    "unknown option {flag}; give [FILTER] [--quick] [--svg FILE] [--instructions]"
                 ))?,
                 _ => bench.filter = argument,
             }

@@ -44,23 +44,37 @@ impl OneAdd {
         )?;
         main.add_return(&[sum])?;
 
-        let (input, mut raw_inputs) = (Argument::from_slice(&[4], &VALUES)?, null_mut());
-        let raw_input = input.to_raw()?;
-        // SAFETY: the map copies the argument, whose values are static.
+        let program = builder.build()?.compile(Target::Ref)?;
+
+        let (mut raw_inputs, mut shapes) = (null_mut(), null_mut());
+        // SAFETY: the map copies each argument, whose values are static and which `add` only reads.
         unsafe {
             check(sys::migraphx_program_parameters_create(&mut raw_inputs))?;
-            for name in [c"x", c"y"] {
-                check(sys::migraphx_program_parameters_add(
-                    raw_inputs,
-                    name.as_ptr(),
-                    raw_input,
+            // MIGraphX compares its own shapes by address, which is much faster than equal ones.
+            check(sys::migraphx_program_get_parameter_shapes(
+                &mut shapes,
+                program.as_raw(),
+            ))?;
+            for name in [c"x".as_ptr(), c"y".as_ptr()] {
+                let (mut shape, mut argument) = (null(), null_mut());
+                check(sys::migraphx_program_parameter_shapes_get(
+                    &mut shape, shapes, name,
                 ))?;
+                check(sys::migraphx_argument_create(
+                    &mut argument,
+                    shape,
+                    VALUES.as_ptr().cast_mut().cast(),
+                ))?;
+                check(sys::migraphx_program_parameters_add(
+                    raw_inputs, name, argument,
+                ))?;
+                check(sys::migraphx_argument_destroy(argument))?;
             }
-            check(sys::migraphx_argument_destroy(raw_input))?;
+            check(sys::migraphx_program_parameter_shapes_destroy(shapes))?;
         }
         Ok(Self {
-            program: builder.build()?.compile(Target::Ref)?,
-            input,
+            program,
+            input: Argument::from_slice(&[4], &VALUES)?,
             raw_inputs,
         })
     }

@@ -2,7 +2,13 @@
 
 use std::{env, fs, process::Command};
 
-use crate::{harness::Result, inference::OneAdd, launches::Lane, raw::HipRuntime, rig::Rig};
+use crate::{
+    harness::{Bench, Result},
+    inference::OneAdd,
+    launches::Lane,
+    raw::HipRuntime,
+    rig::Rig,
+};
 
 /// These name the job and its length in the process that runs under callgrind.
 const JOB: &str = "ROCM_BENCH_COUNT";
@@ -57,7 +63,7 @@ fn total(job: &str, repeats: usize, leaving_out: Option<&str>) -> Result<f64> {
     Ok(total.trim().parse()?)
 }
 
-pub(crate) fn report() -> Result<()> {
+pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
         Ok(job @ ("raw launch" | "our launch")) => {
             let rig = Rig::new()?;
@@ -71,17 +77,17 @@ pub(crate) fn report() -> Result<()> {
         Ok("our eval") => OneAdd::new().and_then(|mut add| count_here(|| add.ours())),
         _ => {
             println!("| job | raw | ours | |\n|---|---|---|---|");
-            let hip = Some("hipModuleLaunchKernel");
-            let (raw, ours) = (count("raw launch", hip)?, count("our launch", hip)?);
-            println!(
-                "| launch with three buffers, outside HIP | {raw:.0} | {ours:.0} | {:+.0} |",
-                ours - raw
-            );
-            let (raw, ours) = (count("raw eval", None)?, count("our eval", None)?);
-            println!(
-                "| MIGraphX eval of one add on ref | {raw:.0} | {ours:.0} | {:.3} times |",
-                ours / raw
-            );
+            let job = "launch with three buffers, outside HIP";
+            if bench.wants(job) {
+                let hip = Some("hipModuleLaunchKernel");
+                let (raw, ours) = (count("raw launch", hip)?, count("our launch", hip)?);
+                println!("| {job} | {raw:.0} | {ours:.0} | {:+.0} |", ours - raw);
+            }
+            let job = "MIGraphX eval of one add on ref";
+            if bench.wants(job) {
+                let (raw, ours) = (count("raw eval", None)?, count("our eval", None)?);
+                println!("| {job} | {raw:.0} | {ours:.0} | {:.3} times |", ours / raw);
+            }
             Ok(())
         }
     }

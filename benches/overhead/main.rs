@@ -34,10 +34,10 @@ fn measure_hip<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    if std::env::args().any(|argument| argument == "--instructions") {
-        return instructions::report();
-    }
     let mut bench = Bench::from_arguments()?;
+    if bench.counts_instructions {
+        return instructions::report(&bench);
+    }
     let rig = Rig::new()?;
     bench.start(&rig.device.name()?);
     if rig.cudarc.is_some() {

@@ -10,6 +10,7 @@
 //! HIP's queue by the time that epoch was observed.
 
 mod clock;
+mod handover;
 mod recording;
 mod resource;
 mod timeline;

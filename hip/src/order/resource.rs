@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::handover::Handovers;
 use super::timeline::{LANES, Timeline};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
@@ -13,8 +14,6 @@ use crate::reentry;
 
 /// Past this many records, those of one stream are merged, which can only add waits.
 const MAX_USES: usize = 64;
-
-const _: () = assert!(LANES <= u16::BITS as usize);
 
 /// Where memory lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,8 +104,7 @@ impl Holders {
 #[derive(Default)]
 struct State {
     uses: Vec<Use>,
-    /// For reads and for writes, the lanes on which the last such use made another stream wait.
-    awaited: [u16; 2],
+    handovers: Handovers,
     /// Graphs borrow nothing, so the compiler cannot keep their launches away from host views.
     host_views: Holders,
     graph_launches: Holders,
@@ -256,20 +254,22 @@ impl<'a> Touch<'a> {
             return Ok(());
         }
         let (mut state, range) = (lock(&self.resource.state), self.range());
-        let State { uses, awaited, .. } = &mut *state;
+        let State {
+            uses, handovers, ..
+        } = &mut *state;
         for work in uses
             .iter()
             .filter(|work| work.conflicts(&range, self.write))
         {
             if timeline.follow(&work.timeline, work.epoch)? {
-                awaited[usize::from(work.write)] |= 1 << work.timeline.lane();
+                handovers.note_wait_for(work.timeline.lane(), work.write);
             }
         }
         Ok(())
     }
 
-    /// After the work is enqueued: puts this use on record. Says whether another stream had to
-    /// wait for the last use like it, and so probably will for this one.
+    /// After the work is enqueued: puts this use on record. Says whether another stream will
+    /// probably wait for it.
     pub(crate) fn stamp(self, timeline: &Arc<Timeline>) -> bool {
         if self.bytes == 0 || self.is_stamped(timeline, timeline.epoch()) {
             return false;
@@ -324,9 +324,7 @@ impl<'a> Touch<'a> {
             .written
             .store(if write { stamp } else { 0 }, Relaxed);
         resource.read[timeline.lane()].store(stamp, Relaxed);
-
-        let (awaited, lane) = (&mut state.awaited[usize::from(write)], 1 << timeline.lane());
-        std::mem::replace(awaited, *awaited & !lane) & lane != 0
+        state.handovers.note_use(timeline.lane(), write)
     }
 
     /// Blocks until the host may do this.
