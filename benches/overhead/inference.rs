@@ -86,9 +86,10 @@ impl OneAdd {
         check_sum(results[0].as_slice::<f32>()?[3])
     }
 
-    /// The fewest calls that reach the result.
+    /// The calls that the safe `eval` makes.
     pub(crate) fn raw(&mut self) -> Result<()> {
         let (mut results, mut result, mut data) = (null_mut(), null(), null_mut());
+        let (mut shape, mut bytes) = (null(), 0);
         // SAFETY: the map fits the program, whose one result has four floats.
         unsafe {
             check(sys::migraphx_program_run(
@@ -97,8 +98,10 @@ impl OneAdd {
                 self.raw_inputs,
             ))?;
             check(sys::migraphx_arguments_get(&mut result, results, 0))?;
+            check(sys::migraphx_argument_shape(&mut shape, result))?;
+            check(sys::migraphx_shape_bytes(&mut bytes, shape))?;
             check(sys::migraphx_argument_buffer(&mut data, result))?;
-            check_sum(data.cast::<f32>().add(3).read())?;
+            check_sum(data.add(bytes).cast::<f32>().sub(1).read())?;
             check(sys::migraphx_arguments_destroy(results))
         }
     }
