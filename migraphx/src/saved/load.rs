@@ -75,7 +75,7 @@ pub(super) struct Saved<'p> {
 }
 
 enum Source {
-    Original(File),
+    Original(#[cfg_attr(not(target_os = "linux"), expect(dead_code))] File),
     /// JSON, in MIGraphX's other form.
     Converted(NamedTempFile),
 }
