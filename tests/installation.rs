@@ -254,8 +254,12 @@ fn a_hip_that_is_already_loaded_is_reused() {
 fn a_miopen_of_another_hip_is_a_conflict() {
     with_tree(
         |tree| {
-            // With no soname of its own, this HIP cannot satisfy MIOpen, which then loads the real one.
-            build_bare_hip(&tree.join("lib/libamdhip64.so.7"), 70_000_000);
+            // MIOpen cannot use a HIP of the other major version, so it loads the real one too.
+            let other = 6 + 7 - hip_sys::library().unwrap().version().unwrap().major();
+            build_bare_hip(
+                &tree.join(format!("lib/libamdhip64.so.{other}")),
+                other * 10_000_000 + 200_000,
+            );
             link_real(&tree.join("lib"), &["MIOpen"]);
         },
         |_| {

@@ -90,6 +90,10 @@ impl Library {
             Component::Hip => {
                 require_our_hip(installation, loaded_hip(), "this process has loaded")?;
                 pin_compiler(installation);
+                // MIOpen 7 and MIGraphX's gpu target depend on it. HIP works without it.
+                let _ = installation
+                    .file(Component::Hiprtc)
+                    .and_then(|hiprtc| Mapped::open(&hiprtc.path));
             }
             Component::Hiprtc => pin_compiler(installation),
             Component::Miopen => _ = open(Component::Hip)?,
