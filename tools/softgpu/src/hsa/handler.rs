@@ -1,7 +1,9 @@
 //! Callbacks that run when a signal reaches a value. HIP retires its commands through them.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex};
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 use super::abi::{OK, Status};
 use super::signal::{Signal, Watch, satisfies};
@@ -22,7 +24,25 @@ struct Handler {
 
 static NEW_HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
 /// One thread runs them all, oldest first, as in AMD's runtime.
-static THREAD: LazyLock<Thread> = LazyLock::new(|| spawn("signals", serve).thread().clone());
+static THREAD: LazyLock<Thread> = LazyLock::new(|| {
+    // SAFETY: the function takes no arguments, and this library is never unloaded.
+    unsafe { libc::atexit(finish_due_handlers) };
+    spawn("signals", serve).thread().clone()
+});
+/// How often that thread has found nothing to do.
+static IDLE_ROUNDS: AtomicU64 = AtomicU64::new(0);
+
+/// HIP 7 tears its devices down at exit without waiting for a handler that is still releasing a
+/// destroyed stream, and then both free it. This runs first, since it was registered later.
+extern "C" fn finish_due_handlers() {
+    // A round that was under way may have looked before the last signal fired. The deadline is for
+    // a callback that blocks, or that itself called exit.
+    let (settled, start) = (IDLE_ROUNDS.load(SeqCst) + 2, Instant::now());
+    while IDLE_ROUNDS.load(SeqCst) < settled && start.elapsed() < Duration::from_secs(2) {
+        THREAD.unpark();
+        thread::sleep(Duration::from_micros(100));
+    }
+}
 
 fn serve() {
     let mut handlers = Vec::new();
@@ -32,6 +52,7 @@ fn serve() {
             satisfies(handler.signal.load(), handler.condition, handler.operand)
         };
         let Some(mut index) = handlers.iter().position(is_due) else {
+            IDLE_ROUNDS.fetch_add(1, SeqCst);
             thread::park();
             continue;
         };
