@@ -17,18 +17,20 @@ use crate::{
     workspace::{output_of, root},
 };
 
-/// Types that are known to be smaller before ROCm 7. Passing the larger one there is harmless.
-const GREW_IN_7: &[&str] = &["hipLaunchAttributeValue"];
-/// Padding that ROCm 7 numbers differently.
-const RENAMED_IN_7: &str = "amd_queue_s reserved";
+/// What is known to differ before ROCm 7, harmlessly.
+const CHANGED_IN_7: &[&str] = &[
+    // It was smaller, and passing the larger one does no harm.
+    "hipLaunchAttributeValue",
+    // Padding that is numbered differently.
+    "amd_queue_s reserved",
+];
 
 pub(crate) fn run() -> Result<()> {
     for set in HEADER_SETS {
         let types = fs::read_to_string(root().join(set.output).join("types.rs"))?;
         let (compared, mut differences) = compare(&types, &set.source())?;
         if std::env::var("WITH_ROCM_RELEASE").as_deref() != Ok("7") {
-            differences.retain(|line| !GREW_IN_7.iter().any(|name| line.starts_with(name)));
-            differences.retain(|line| !line.starts_with(RENAMED_IN_7));
+            differences.retain(|line| !CHANGED_IN_7.iter().any(|name| line.starts_with(name)));
         }
         ensure!(
             differences.is_empty(),
