@@ -1,7 +1,7 @@
 //! What the safe API costs: each job through it, beside the raw C calls and, on NVIDIA, cudarc.
 //!
 //! `cargo bench --bench overhead -- [FILTER] [--quick] [--svg FILE]` takes times, and
-//! `-- --instructions` counts instructions. See docs/performance.md.
+//! `-- --instructions` counts instructions. See docs/guide/performance.md.
 
 mod copies;
 mod harness;

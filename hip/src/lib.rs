@@ -79,5 +79,5 @@ pub use crate::order::MemoryKind;
 pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/hip.md")]
+#[doc = include_str!("../../docs/guide/hip.md")]
 struct Guide;

@@ -180,7 +180,7 @@ impl InputRules {
         Ok(())
     }
 
-    /// The stored form, which docs/migraphx-files.md describes and later releases must read.
+    /// The stored form, which docs/guide/migraphx-files.md describes and later releases must read.
     pub(crate) fn encode(&self) -> Value {
         let pair = |range: &RangeInclusive<i64>| {
             Value::Array(vec![(*range.start()).into(), (*range.end()).into()])

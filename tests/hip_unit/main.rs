@@ -1,4 +1,4 @@
-//! Ports of the unit tests of AMD's hip-tests. `docs/ported-tests.md` maps them to their files.
+//! Ports of the unit tests of AMD's hip-tests. `docs/contributing/ported-tests.md` maps them to their files.
 
 #[macro_use]
 mod port;

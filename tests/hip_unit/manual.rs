@@ -1,4 +1,4 @@
-//! Keeps the table in `docs/ported-tests.md` equal to the cases.
+//! Keeps the table in `docs/contributing/ported-tests.md` equal to the cases.
 
 use std::{collections::BTreeMap, env, fmt::Write, fs};
 
@@ -7,7 +7,10 @@ use crate::{
     support::Outcome,
 };
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ported-tests.md");
+const PAGE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/docs/contributing/ported-tests.md"
+);
 const HEADING: &str = "## The cases of `hip_unit`\n";
 
 fn table(ports: &[&Port]) -> Outcome<String> {
@@ -34,7 +37,7 @@ fn table(ports: &[&Port]) -> Outcome<String> {
 }
 
 pub(crate) fn lists_every_case(ports: &[&Port]) -> Outcome {
-    let page = include_str!("../../docs/ported-tests.md");
+    let page = include_str!("../../docs/contributing/ported-tests.md");
     let (introduction, _) = page.split_once(HEADING).ok_or("the heading is gone")?;
     let current = format!("{introduction}{}", table(ports)?);
     if env::var_os("UPDATE_DOCS").is_some() {

@@ -122,7 +122,7 @@ fn the_lists_name_programs() {
             "{name}"
         );
     }
-    let manual = include_str!("../../docs/verify.md");
+    let manual = include_str!("../../docs/guide/verify.md");
     for entry in &entries {
         let row = manual
             .lines()
@@ -130,7 +130,7 @@ fn the_lists_name_programs() {
         let name = entry.base_name().trim_start_matches("test_");
         assert!(
             row.unwrap().split([' ', ',']).any(|word| word == name),
-            "docs/verify.md lacks {name}"
+            "docs/guide/verify.md lacks {name}"
         );
     }
     for name in DISABLED_ON_CPU.iter().chain(&DISABLED_ON_GPU) {

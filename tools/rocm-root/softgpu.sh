@@ -80,7 +80,7 @@ use_softgpu_with_own_rocm() {
 }
 
 # Works around the faults of Debian's MIOpen, if that is what the system at $1 has (see
-# docs/troubleshooting.md). Sets miopen_mounts to the bwrap arguments that a root needs too.
+# docs/guide/troubleshooting.md). Sets miopen_mounts to the bwrap arguments that a root needs too.
 mend_debian_miopen() {
     local system=$1 version clang
     miopen_mounts=()

@@ -1,4 +1,4 @@
-//! Programs and arguments in files. docs/migraphx-files.md describes the format.
+//! Programs and arguments in files. docs/guide/migraphx-files.md describes the format.
 
 mod cache;
 mod envelope;

@@ -1,6 +1,6 @@
 //! The programs of MIGraphX's test/verify (rocm-7.1.1), under their names there.
 //!
-//! `test_x` comes from test_x.cpp; docs/verify.md lists the exceptions.
+//! `test_x` comes from test_x.cpp; docs/guide/verify.md lists the exceptions.
 
 mod concat;
 mod control_flow;

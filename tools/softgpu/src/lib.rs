@@ -1,7 +1,7 @@
 //! A software GPU: a `libhsa-runtime64.so.1` that interprets gfx1030 kernels on the CPU.
 //!
 //! AMD's HIP, MIOpen and MIGraphX run on it unmodified. `tools/with-rocm` builds it and puts it in
-//! place; `docs/softgpu.md` is the manual. The crate has no Rust API, only the C functions in `hsa`.
+//! place; `docs/contributing/softgpu.md` is the manual. The crate has no Rust API, only the C functions in `hsa`.
 //!
 //! - `hsa` is the runtime that HIP calls: agents, pools, signals, queues, copies and code objects.
 //! - `gfx1030` runs kernels, and knows nothing of HSA.

@@ -1,4 +1,4 @@
-//! Writes docs/coverage.md: which C functions have a safe wrapper, going by `#[doc(alias)]`.
+//! Writes docs/guide/coverage.md: which C functions have a safe wrapper, going by `#[doc(alias)]`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -68,7 +68,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     let page = format!(
         "{INTRODUCTION}\n| library | functions | covered |\n|---|---|---|\n{summary}{sections}"
     );
-    write_or_check(&root().join("docs/coverage.md"), &page, check)
+    write_or_check(&root().join("docs/guide/coverage.md"), &page, check)
 }
 
 #[derive(Default)]

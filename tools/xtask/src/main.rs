@@ -14,7 +14,7 @@ use anyhow::{Result, bail};
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   bindings [--check]     regenerate the committed bindings, or fail if they are not current
-  coverage [--check]     the same for docs/coverage.md
+  coverage [--check]     the same for docs/guide/coverage.md
   onnx-conformance DIR [--target ref|gpu] [--expect FILE]
                          run ONNX test cases; fail on a crash, or if a pass in FILE is lost
   layout                 compare the bindings' sizes and offsets with the C++ compiler's";

@@ -1,4 +1,4 @@
-//! The sizes past which a model is refused. `docs/onnx.md` states them.
+//! The sizes past which a model is refused. `docs/guide/onnx.md` states them.
 
 use super::fault::{Result, ensure, fault};
 
