@@ -18,57 +18,36 @@
 //! MIGraphX is loaded when it is first needed. Without it, that call returns an [`Error`] that says
 //! where it was looked for.
 
-mod argument;
 mod builder;
 mod compile;
-mod compiled;
 mod custom;
-mod data_type;
 mod error;
-mod gpu_repairs;
-mod inputs;
+mod ffi;
 #[cfg(feature = "internals")]
 pub mod internals;
-mod loop_order;
-mod mxr;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod onnx;
-mod operation;
-mod parameter;
+mod parse;
 mod program;
-mod quantize;
-mod raw;
-mod rules;
 mod run;
 mod saved;
-mod shape;
-mod shape_handle;
-mod slice_bounds;
-mod target;
-mod tf;
+mod value;
 pub mod verify;
+mod workarounds;
 
 pub use half::{bf16, f16};
 pub use hip;
 pub use migraphx_sys::{self as sys, Version};
 
-pub use argument::Argument;
 pub use builder::{Instruction, Module, ProgramBuilder};
-pub use compile::CompileOptions;
-pub use compiled::CompiledProgram;
+pub use compile::{CompileOptions, QuantizeOptions};
 pub use custom::{CustomOperation, register_operation};
-pub use data_type::{DataType, Element};
 pub use error::{BoxError, Error, ErrorKind, Result};
-pub use inputs::{Inputs, InputsIter};
-pub use mxr::version;
-pub use onnx::{OnnxOptions, OnnxSignature};
-pub use operation::{Attribute, Operation};
-pub use parameter::Parameter;
+pub use ffi::mxr::version;
+pub use parse::{OnnxOptions, OnnxSignature, TfOptions};
 pub use program::Program;
-pub use quantize::QuantizeOptions;
-pub use run::{DeviceArgument, DeviceOutput};
+pub use program::target::Target;
+pub use run::{CompiledProgram, DeviceArgument, DeviceOutput};
 pub use saved::{Cache, CacheOutcome};
-pub use shape::{DynamicDimension, Shape};
-pub use target::Target;
-pub use tf::TfOptions;
+pub use value::{
+    Argument, Attribute, DataType, DynamicDimension, Element, Inputs, InputsIter, Operation,
+    Parameter, Shape,
+};

@@ -1,8 +1,7 @@
 //! Checks of attributes that MIGraphX divides by, indexes with or casts, unchecked.
 
 use crate::error::{Result, bail, ensure};
-use crate::operation::{Operation, Value};
-use crate::shape::Shape;
+use crate::value::{Operation, Shape, Value};
 
 /// Operators that only MIGraphX's own parsers and passes can use safely.
 const INTERNAL: [&str; 8] = [

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use super::operands::Need;
 use super::records::{ModuleRecord, Operand, Origin};
-use crate::data_type::DataType;
 use crate::error::{Result, bail, ensure};
-use crate::operation::{Operation, Value};
-use crate::parameter::Parameter;
-use crate::rules::Demand;
-use crate::shape::Shape;
+use crate::program::rules::Demand;
+use crate::value::parameter::Parameter;
+use crate::value::{DataType, Operation, Shape, Value};
 
 /// The `max_iterations` of a `loop` that does not set it.
 const DEFAULT_ITERATIONS: i128 = 10;

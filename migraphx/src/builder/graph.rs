@@ -6,16 +6,13 @@ use migraphx_sys::{migraphx_instruction, migraphx_module_t, migraphx_program};
 
 use super::records::{ModuleRecord, Operand, Origin};
 use super::{attributes, control_flow, operands, probe, signatures};
-use crate::argument::Argument;
 use crate::custom;
-use crate::data_type::DataType;
 use crate::error::{Result, bail, ensure};
-use crate::operation::Operation;
-use crate::parameter::Parameter;
+use crate::ffi::{Owned, c_string, create, get, registry};
+use crate::program::rules::InputRules;
 use crate::program::{Metadata, Program};
-use crate::raw::{Owned, c_string, create, get, registry};
-use crate::rules::InputRules;
-use crate::shape::Shape;
+use crate::value::parameter::Parameter;
+use crate::value::{Argument, DataType, Operation, Shape};
 
 pub(super) const MAIN: usize = 0;
 

@@ -3,12 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::records::{Operand, Origin, shortest};
-use crate::argument::Argument;
-use crate::data_type::DataType;
 use crate::error::{Result, bail, ensure};
-use crate::operation::{Operation, Value};
-use crate::rules::{Demand, Rule, trapping_dividend};
-use crate::shape::Shape;
+use crate::program::rules::{Demand, Rule, trapping_dividend};
+use crate::value::{Argument, DataType, Operation, Shape, Value};
 
 /// Operators whose result has exactly their input's elements, in the same order.
 const KEEP_ORDER: [&str; 9] = [

@@ -8,8 +8,8 @@ use migraphx_sys::{
 };
 
 use crate::error::{ErrorKind, Result};
-use crate::raw::{Owned, c_string, create, get};
-use crate::shape::Shape;
+use crate::ffi::{Owned, c_string, create, get};
+use crate::value::Shape;
 
 pub(super) fn list<'a>(
     instructions: impl IntoIterator<Item = &'a Owned<migraphx_instruction>>,

@@ -6,12 +6,9 @@ use std::fmt;
 use migraphx_sys::{migraphx_instruction_t, migraphx_module_t};
 
 use super::graph::{Graph, MAIN};
-use crate::argument::Argument;
-use crate::data_type::Element;
 use crate::error::{Result, ensure};
-use crate::operation::Operation;
 use crate::program::Program;
-use crate::shape::Shape;
+use crate::value::{Argument, Element, Operation, Shape};
 
 /// Builds a [`Program`] instruction by instruction.
 ///

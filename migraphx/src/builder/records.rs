@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::argument::Argument;
-use crate::parameter::Parameter;
-use crate::shape::Shape;
+use crate::value::parameter::Parameter;
+use crate::value::{Argument, Shape};
 
 /// What is known of an instruction's result.
 #[derive(Clone)]

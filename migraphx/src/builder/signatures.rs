@@ -6,10 +6,8 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use super::records::{Operand, Origin, shortest};
-use crate::data_type::DataType;
 use crate::error::{Result, ensure};
-use crate::operation::{Operation, Value};
-use crate::shape::Shape;
+use crate::value::{DataType, Operation, Shape, Value};
 
 /// Operators, or the starts of their names, that read an element without asking if there is one.
 const NEED_ELEMENTS: [&str; 24] = [

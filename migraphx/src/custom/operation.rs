@@ -11,13 +11,9 @@ use migraphx_sys::{
 };
 
 use super::queue::Queue;
-use crate::argument::Argument;
-use crate::data_type::DataType;
 use crate::error::{BoxError, Error, ErrorKind, Result, ensure};
-use crate::operation::Operation;
-use crate::raw::{c_string, call, create, get, registry};
-use crate::shape::Shape;
-use crate::shape_handle;
+use crate::ffi::{c_string, call, create, get, registry};
+use crate::value::{Argument, DataType, Operation, Shape, shape_handle};
 
 const NO_ROOM: &str = "it was not added by this crate's builder";
 

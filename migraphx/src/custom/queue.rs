@@ -11,11 +11,10 @@ use hip::sys::{
 };
 use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_context_t};
 
-use crate::argument::{Argument, Storage, borrowing_handle, data_of};
 use crate::error::{Result, ensure};
-use crate::raw::{Owned, get};
-use crate::shape::Shape;
-use crate::target::Target;
+use crate::ffi::{Owned, get};
+use crate::program::target::Target;
+use crate::value::{Argument, Shape, Storage, borrowing_handle, data_of};
 
 /// The stream that a run on `gpu` is on.
 pub(super) struct Queue(hipStream_t);

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::fmt;
 
 use super::shim::{Shim, guarded, shim};
-use crate::compiled::CompiledProgram;
 use crate::error::Result;
-use crate::raw::registry;
+use crate::ffi::registry;
+use crate::run::CompiledProgram;
 
 /// A copy of a compiled program's context, which holds its streams and its scratch memory.
 ///

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::shim::{TextSink, guarded, shim};
-use crate::compiled::CompiledProgram;
 use crate::error::Result;
+use crate::run::CompiledProgram;
 
 /// An instruction that may run before one on another stream whose result it reads.
 #[derive(Clone, Debug, PartialEq, Eq)]

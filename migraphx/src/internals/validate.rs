@@ -2,9 +2,9 @@
 
 use super::context::{Context, dry_run};
 use super::streams::analyze_streams;
-use crate::compiled::CompiledProgram;
 use crate::error::{BoxError, Result, ensure};
-use crate::inputs::Inputs;
+use crate::run::CompiledProgram;
+use crate::value::Inputs;
 
 /// Checks that the program has no [race between streams](analyze_streams), and that a [`dry_run`]
 /// leaves its context alone. MIGraphX's own version only prints a race; this one fails.

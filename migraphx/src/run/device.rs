@@ -12,12 +12,11 @@ use migraphx_sys::{migraphx_arguments, migraphx_program_parameters};
 
 use super::device_argument::{DeviceArgument, DeviceOutput, Memory, require_aligned};
 use super::launch::{read_result, run_on};
-use crate::argument::borrowing_handle;
 use crate::error::{Result, bail, ensure};
-use crate::parameter::{self, Parameter};
+use crate::ffi::{Owned, c_string, call, create, registry};
 use crate::program::Program;
-use crate::raw::{Owned, c_string, call, create, registry};
-use crate::shape::Shape;
+use crate::value::parameter::{self, Parameter};
+use crate::value::{Shape, borrowing_handle};
 
 const OUTPUT_PREFIX: &str = "main:#output_";
 

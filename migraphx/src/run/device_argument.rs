@@ -4,10 +4,8 @@ use std::fmt;
 
 use hip::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Pod, Stream};
 
-use crate::argument::{Argument, Storage};
-use crate::data_type::{DataType, Element};
 use crate::error::{Result, ensure};
-use crate::shape::Shape;
+use crate::value::{Argument, DataType, Element, Shape, Storage};
 
 /// A tensor in device memory: the input or the result of
 /// [`enqueue`](crate::CompiledProgram::enqueue).

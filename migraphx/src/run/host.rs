@@ -9,12 +9,11 @@ use migraphx_sys::{
 };
 
 use super::launch::read_result;
-use crate::argument::{Argument, Storage, zeroed_words};
 use crate::error::Result;
-use crate::parameter::{self, Parameter};
+use crate::ffi::{Owned, c_string, call, create, get};
 use crate::program::Program;
-use crate::raw::{Owned, c_string, call, create, get};
-use crate::shape::Shape;
+use crate::value::parameter::{self, Parameter};
+use crate::value::{Argument, Shape, Storage, zeroed_words};
 
 /// The parameter map of one program, kept from run to run so that a run on the same memory as the
 /// last makes no call to fill it.

@@ -5,11 +5,10 @@ use std::ptr::NonNull;
 use hip::{Device, Queue};
 use migraphx_sys::{migraphx_arguments, migraphx_program_parameters_t};
 
-use crate::argument::data_of;
 use crate::error::Result;
+use crate::ffi::{Owned, create, read};
 use crate::program::Program;
-use crate::raw::{Owned, create, read};
-use crate::shape::Shape;
+use crate::value::{Shape, data_of};
 
 /// Starts a run that follows the queue's work so far, and precedes what is put on it next.
 ///

@@ -1,10 +1,12 @@
 //! Passing inputs to a compiled program and taking its results.
 
+mod compiled;
 mod device;
 mod device_argument;
 mod host;
 mod launch;
 
+pub use compiled::CompiledProgram;
 pub(crate) use device::DeviceRun;
 pub use device_argument::{DeviceArgument, DeviceOutput};
 pub(crate) use host::HostRun;

@@ -7,11 +7,11 @@ use twox_hash::XxHash3_128;
 use super::load::Saved;
 use super::save::draft_in;
 use crate::compile::CompileOptions;
-use crate::compiled::CompiledProgram;
 use crate::error::{Error, ErrorKind, Result};
-use crate::mxr;
+use crate::ffi::mxr;
 use crate::program::Program;
-use crate::target::{Placement, Target};
+use crate::program::target::{Placement, Target};
+use crate::run::CompiledProgram;
 
 /// Raised when this crate changes what it has MIGraphX compile, so that old entries go unused.
 const RECIPE: u32 = 1;

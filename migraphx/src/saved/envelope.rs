@@ -6,10 +6,10 @@ use rmpv::Value;
 use twox_hash::XxHash3_128;
 
 use crate::error::{Result, bail, ensure};
-use crate::loop_order::LoopOrder;
-use crate::mxr::{self, Node};
-use crate::rules::InputRules;
-use crate::target::Target;
+use crate::ffi::mxr::{self, Node};
+use crate::program::rules::InputRules;
+use crate::program::target::Target;
+use crate::workarounds::loop_order::LoopOrder;
 
 const MAGIC: [u8; 8] = *b"ROCMRSMX";
 

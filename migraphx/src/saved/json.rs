@@ -4,7 +4,7 @@ use rmpv::Value;
 use serde_json::Value as Json;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::mxr;
+use crate::ffi::mxr;
 
 pub(super) fn to_message_pack(text: &[u8]) -> Result<Vec<u8>> {
     let json = serde_json::from_slice(text).map_err(|error| {

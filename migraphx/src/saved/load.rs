@@ -9,12 +9,12 @@ use tempfile::NamedTempFile;
 
 use super::envelope::{self, Contents, Notes};
 use super::json;
-use crate::argument::{Argument, Storage};
-use crate::compiled::CompiledProgram;
 use crate::error::{Error, Result, bail, ensure};
-use crate::mxr::{self, Node};
+use crate::ffi::mxr::{self, Node};
+use crate::program::target::Placement;
 use crate::program::{Metadata, Program};
-use crate::target::Placement;
+use crate::run::CompiledProgram;
+use crate::value::{Argument, Storage};
 
 impl Program {
     /// Loads a program that is not compiled, which this crate or AMD's tools saved as .mxr or JSON.

@@ -6,12 +6,12 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use super::envelope::{self, Notes};
-use crate::argument::Argument;
-use crate::compiled::CompiledProgram;
 use crate::error::{Error, Result, ensure};
-use crate::mxr::{self, Encoding};
+use crate::ffi::mxr::{self, Encoding};
+use crate::ffi::{c_path, call};
 use crate::program::Program;
-use crate::raw::{c_path, call};
+use crate::run::CompiledProgram;
+use crate::value::Argument;
 
 impl Program {
     /// Saves the program as an .mxr file, which AMD's tools read too, with a checksum and the checks

@@ -1,11 +1,10 @@
 //! A program with the settings under which it is verified.
 
 use super::compare::Tolerance;
-use crate::argument::Argument;
 use crate::compile::CompileOptions;
 use crate::error::Result;
-use crate::inputs::Inputs;
 use crate::program::Program;
+use crate::value::{Argument, Inputs};
 
 /// A named program, and how to verify it.
 #[derive(Clone, Debug)]

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use crate::argument::Argument;
-use crate::data_type::DataType;
 use crate::error::Result;
-use crate::shape::Shape;
+use crate::value::{Argument, DataType, Shape};
 
 /// The largest threshold, as a share of the error that a result of zeros would have.
 const SHARE_OF_BLANK_ERROR: f64 = 0.25;
@@ -294,7 +292,7 @@ mod tests {
     use half::bf16;
 
     use super::*;
-    use crate::data_type::Element;
+    use crate::value::Element;
 
     fn compared<T: Element>(expected: &[T], actual: &[T], tolerance: Tolerance) -> Comparison {
         let tensor = |values| Argument::from_slice(&[<[T]>::len(values)], values).unwrap();

@@ -2,11 +2,9 @@
 
 use hip::Stream;
 
-use crate::argument::Argument;
-use crate::compiled::CompiledProgram;
 use crate::error::Result;
-use crate::inputs::Inputs;
-use crate::run::{DeviceArgument, DeviceOutput};
+use crate::run::{CompiledProgram, DeviceArgument, DeviceOutput};
+use crate::value::{Argument, Inputs};
 
 /// What the output buffers hold before each run. A result may equal one of these by chance, but not
 /// both. The second is a large number in every type.

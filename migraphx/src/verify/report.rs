@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::compare::Comparison;
 use crate::error::{BoxError, Error};
-use crate::target::Target;
+use crate::program::target::Target;
 
 /// What happened on one target.
 #[derive(Debug)]

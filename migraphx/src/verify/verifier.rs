@@ -8,11 +8,10 @@ use super::case::Case;
 use super::compare::{Comparison, compare};
 use super::device;
 use super::report::{Outcome, Report};
-use crate::argument::Argument;
-use crate::compiled::CompiledProgram;
 use crate::error::{BoxError, ErrorKind, Result, bail, ensure};
-use crate::inputs::Inputs;
-use crate::target::Target;
+use crate::program::target::Target;
+use crate::run::CompiledProgram;
+use crate::value::{Argument, Inputs};
 
 type Validation = dyn Fn(&mut CompiledProgram, &Inputs<'_>) -> Result<(), BoxError> + Send + Sync;
 

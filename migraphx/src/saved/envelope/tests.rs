@@ -2,9 +2,9 @@ use rmpv::Value;
 use testkit::Rng;
 
 use super::*;
-use crate::argument::Argument;
 use crate::error::ErrorKind;
-use crate::rules::{Demand, Rule};
+use crate::program::rules::{Demand, Rule};
+use crate::value::Argument;
 
 /// The parts of a compiled program that `open` reads.
 fn program() -> Vec<u8> {

@@ -1,0 +1,214 @@
+//! Lowering a program's precision.
+
+use migraphx_sys::{
+    migraphx_program_parameters_t, migraphx_program_t, migraphx_quantize_op_names,
+    migraphx_target_t,
+};
+
+use crate::error::{Result, ensure};
+use crate::ffi::{Owned, c_string, call, create, registry};
+use crate::program::Program;
+use crate::program::target::{Placement, Target};
+use crate::run::HostRun;
+use crate::value::Inputs;
+use crate::workarounds::gpu_repairs;
+
+/// How to quantise a program.
+#[derive(Clone, Debug, Default)]
+pub struct QuantizeOptions<'a> {
+    operators: Vec<String>,
+    calibration: Vec<Inputs<'a>>,
+    target: Option<Target>,
+}
+
+impl<'a> QuantizeOptions<'a> {
+    /// Every operator that can be quantised, and no calibration.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Quantises only the operators named by these calls. For `f16` and `bf16` they can be any. For
+    /// `int8`, MIGraphX accepts only `dot` and `convolution` together, and for `fp8` no choice.
+    #[doc(
+        alias = "migraphx_quantize_op_names_add",
+        alias = "migraphx_quantize_int8_options_add_op_name"
+    )]
+    #[must_use]
+    pub fn operator(mut self, name: impl Into<String>) -> Self {
+        self.operators.push(name.into());
+        self
+    }
+
+    /// Adds typical inputs, from which the 8-bit forms choose their scales. With none, MIGraphX
+    /// assumes that values lie within about ±2.
+    #[doc(alias = "migraphx_quantize_int8_options_add_calibration_data")]
+    #[doc(alias = "migraphx_quantize_fp8_options_add_calibration_data")]
+    #[must_use]
+    pub fn calibration(mut self, inputs: Inputs<'a>) -> Self {
+        self.calibration.push(inputs);
+        self
+    }
+
+    /// Where the calibration runs; `ref` by default. For `gpu` it is the thread's current device.
+    #[must_use]
+    pub fn target(mut self, target: Target) -> Self {
+        self.target = Some(target);
+        self
+    }
+
+    /// No names stand for all.
+    fn names(&self) -> Result<Owned<migraphx_quantize_op_names>> {
+        ensure!(
+            self.calibration.is_empty(),
+            InvalidValue,
+            "only the 8-bit forms take calibration inputs"
+        );
+        // SAFETY: the list is new, and copies each name.
+        unsafe {
+            let names = create!(migraphx_quantize_op_names_create())?;
+            for name in &self.operators {
+                let name = c_string(name)?;
+                call!(migraphx_quantize_op_names_add(
+                    names.as_ptr(),
+                    name.as_ptr()
+                ))?;
+            }
+            Ok(names)
+        }
+    }
+}
+
+/// Each consumes the program, since MIGraphX leaves it half rewritten if it fails. The inputs and
+/// the results keep their types.
+impl Program {
+    /// Computes in `f16`.
+    #[doc(
+        alias = "migraphx_quantize_fp16",
+        alias = "migraphx_quantize_fp16_with_op_names"
+    )]
+    pub fn quantize_fp16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        self.note_loop_order()?;
+        let (names, _tables) = (options.names()?, registry::read());
+        // SAFETY: the program is owned and not compiled.
+        unsafe {
+            call!(migraphx_quantize_fp16_with_op_names(
+                self.as_raw(),
+                names.as_ptr()
+            ))
+        }?;
+        Self::new(self.handle, self.metadata)
+    }
+
+    /// Computes in `bf16`. Needs ROCm 6.4.
+    #[doc(
+        alias = "migraphx_quantize_bf16",
+        alias = "migraphx_quantize_bf16_with_op_names"
+    )]
+    pub fn quantize_bf16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        self.note_loop_order()?;
+        let (names, _tables) = (options.names()?, registry::read());
+        // SAFETY: the program is owned and not compiled.
+        unsafe {
+            call!(migraphx_quantize_bf16_with_op_names(
+                self.as_raw(),
+                names.as_ptr()
+            ))
+        }?;
+        Self::new(self.handle, self.metadata)
+    }
+
+    /// Computes `dot` and `convolution` in `i8`.
+    #[doc(
+        alias = "migraphx_quantize_int8",
+        alias = "migraphx_quantize_int8_options_create"
+    )]
+    pub fn quantize_int8(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        // SAFETY: the C options are new, and copy the names and the maps. The rest is as
+        // `calibrated` promises.
+        self.calibrated(options, |program, target, maps| unsafe {
+            let raw = create!(migraphx_quantize_int8_options_create())?;
+            for name in &options.operators {
+                let name = c_string(name)?;
+                call!(migraphx_quantize_int8_options_add_op_name(
+                    raw.as_ptr(),
+                    name.as_ptr()
+                ))?;
+            }
+            for &map in maps {
+                call!(migraphx_quantize_int8_options_add_calibration_data(
+                    raw.as_ptr(),
+                    map
+                ))?;
+            }
+            call!(migraphx_quantize_int8(program, target, raw.as_ptr()))
+        })
+    }
+
+    /// Computes in an 8-bit float.
+    #[doc(
+        alias = "migraphx_quantize_fp8",
+        alias = "migraphx_quantize_fp8_options_create"
+    )]
+    pub fn quantize_fp8(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        ensure!(
+            options.operators.is_empty(),
+            InvalidValue,
+            "`fp8` takes no choice of operators"
+        );
+        // SAFETY: the C options are new, and copy the maps. The rest is as `calibrated` promises.
+        self.calibrated(options, |program, target, maps| unsafe {
+            let raw = create!(migraphx_quantize_fp8_options_create())?;
+            for &map in maps {
+                call!(migraphx_quantize_fp8_options_add_calibration_data(
+                    raw.as_ptr(),
+                    map
+                ))?;
+            }
+            call!(migraphx_quantize_fp8(program, target, raw.as_ptr()))
+        })
+    }
+
+    /// Gives `quantize` an owned program that can be compiled for the target, and maps that fit it
+    /// exactly and point at memory that it may write.
+    fn calibrated(
+        mut self,
+        options: &QuantizeOptions<'_>,
+        quantize: impl FnOnce(
+            migraphx_program_t,
+            migraphx_target_t,
+            &[migraphx_program_parameters_t],
+        ) -> Result<()>,
+    ) -> Result<Self> {
+        let is_dynamic = self
+            .parameters
+            .iter()
+            .any(|parameter| parameter.shape().is_dynamic());
+        ensure!(
+            !is_dynamic || options.calibration.is_empty(),
+            NotSupported,
+            "MIGraphX cannot calibrate a program with dynamic inputs"
+        );
+        let target = options.target.unwrap_or(Target::Ref);
+        let _current = Placement::new(target, None, false)?.enter()?;
+        let raw_target = target.as_raw()?;
+        self.note_loop_order()?;
+        if target == Target::Gpu {
+            self = gpu_repairs::repair(self)?;
+        }
+        let mut runs = options
+            .calibration
+            .iter()
+            .map(|_| HostRun::new(&self, true))
+            .collect::<Result<Vec<_>>>()?;
+        let maps = runs
+            .iter_mut()
+            .zip(&options.calibration)
+            .map(|(run, inputs)| run.bind(&self, inputs));
+        let maps = maps
+            .collect::<Result<Vec<_>>>()
+            .map_err(|error| error.context("calibration"))?;
+        let _tables = registry::read();
+        quantize(self.as_raw(), raw_target, &maps)?;
+        Self::new(self.handle, self.metadata)
+    }
+}

@@ -1,0 +1,283 @@
+//! MIGraphX's own file format, in which it says things about a program that no C function does.
+
+use std::path::Path;
+
+use migraphx_sys::{Version, migraphx_file_options, migraphx_program};
+use rmpv::{Value, ValueRef};
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, ErrorKind, Result, bail, ensure};
+use crate::ffi::{Owned, c_path, call, create, registry};
+use crate::value::{DataType, DynamicDimension, Shape};
+
+/// The decoder counts two for each level, and real programs have about ten levels.
+const MAX_DEPTH: usize = 128;
+
+/// The encodings that MIGraphX reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Encoding {
+    MessagePack,
+    Json,
+}
+
+impl Encoding {
+    fn options(self) -> Result<Owned<migraphx_file_options>> {
+        let name = match self {
+            Self::MessagePack => c"msgpack",
+            Self::Json => c"json",
+        };
+        // SAFETY: the options are new, and copy the name.
+        unsafe {
+            let options = create!(migraphx_file_options_create())?;
+            call!(migraphx_file_options_set_file_format(
+                options.as_ptr(),
+                name.as_ptr()
+            ))?;
+            Ok(options)
+        }
+    }
+}
+
+pub(crate) fn save(
+    program: &Owned<migraphx_program>,
+    path: &Path,
+    encoding: Encoding,
+) -> Result<()> {
+    let (name, options) = (c_path(path)?, encoding.options()?);
+    // SAFETY: the handles are live, and saving only reads the program.
+    unsafe {
+        call!(migraphx_save(
+            program.as_ptr(),
+            name.as_ptr(),
+            options.as_ptr()
+        ))
+    }
+    .map_err(|error| error.meaning(ErrorKind::Io))
+}
+
+/// Loads a program. If it is compiled, its target must be loaded already, since MIGraphX would
+/// load it here with no lock.
+pub(crate) fn load(path: &Path) -> Result<Owned<migraphx_program>> {
+    let (name, options) = (c_path(path)?, Encoding::MessagePack.options()?);
+    let _tables = registry::read();
+    // SAFETY: the name ends in NUL and the options are live.
+    unsafe { create!(migraphx_load(name.as_ptr(), options.as_ptr())) }
+        .map_err(|error| error.meaning(ErrorKind::InvalidFile))
+}
+
+/// The C API saves and loads only through files.
+pub(crate) fn scratch_file() -> Result<NamedTempFile> {
+    NamedTempFile::with_prefix("migraphx-")
+        .map_err(|error| Error::io("create a file in", &std::env::temp_dir(), error))
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::io("read", path, error))
+}
+
+pub(crate) fn to_bytes(program: &Owned<migraphx_program>) -> Result<Vec<u8>> {
+    let file = scratch_file()?;
+    save(program, file.path(), Encoding::MessagePack)?;
+    read(file.path())
+}
+
+pub(crate) fn from_bytes(saved: &[u8]) -> Result<Owned<migraphx_program>> {
+    let file = scratch_file()?;
+    write(file.path(), saved)?;
+    load(file.path())
+}
+
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    std::fs::write(path, bytes).map_err(|error| Error::io("write", path, error))
+}
+
+/// Decodes the MessagePack value at the start of `bytes`, and returns what follows it too.
+pub(crate) fn decode(mut bytes: &[u8]) -> Result<(ValueRef<'_>, &[u8])> {
+    match rmpv::decode::read_value_ref_with_max_depth(&mut bytes, MAX_DEPTH) {
+        Ok(value) => Ok((value, bytes)),
+        Err(error) => bail!(InvalidFile, "the data is cut short or damaged ({error})"),
+    }
+}
+
+pub(crate) fn encode(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).expect("a vector takes any write");
+    bytes
+}
+
+pub(crate) fn map<'k>(fields: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
+    Value::Map(
+        fields
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
+    )
+}
+
+/// A decoded value, with accessors that fail as a damaged file should.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a>(pub(crate) &'a ValueRef<'a>);
+
+fn expected(what: &str) -> Error {
+    Error::new(
+        ErrorKind::InvalidFile,
+        format!("this is not what MIGraphX saves: {what} is missing"),
+    )
+}
+
+impl<'a> Node<'a> {
+    pub(crate) fn entries(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
+        let entries = if let ValueRef::Map(entries) = self.0 {
+            &entries[..]
+        } else {
+            &[]
+        };
+        entries.iter().map(|(key, value)| (Node(key), Node(value)))
+    }
+
+    /// MIGraphX writes an empty list as nil in places, so anything but a list has no items.
+    pub(crate) fn items(self) -> impl DoubleEndedIterator<Item = Node<'a>> {
+        self.0.as_array().into_iter().flatten().map(Node)
+    }
+
+    /// Of two equal keys MIGraphX keeps the last.
+    pub(crate) fn find(self, key: &str) -> Option<Self> {
+        let is_key = |name: &ValueRef<'_>| matches!(name, ValueRef::String(name) if name.as_str() == Some(key));
+        self.entries()
+            .filter(|(name, _)| is_key(name.0))
+            .last()
+            .map(|(_, value)| value)
+    }
+
+    pub(crate) fn field(self, key: &str) -> Result<Self> {
+        self.find(key)
+            .ok_or_else(|| expected(&format!("the field `{key}`")))
+    }
+
+    /// A copy of a map with another value for one key.
+    pub(crate) fn with_field(self, key: &str, value: Value) -> Value {
+        let others = self
+            .entries()
+            .filter(|(name, _)| !name.text().is_ok_and(|name| name == key));
+        Value::Map(
+            others
+                .map(|(name, value)| (name.0.to_owned(), value.0.to_owned()))
+                .chain([(key.into(), value)])
+                .collect(),
+        )
+    }
+
+    pub(crate) fn text(self) -> Result<&'a str> {
+        let text = if let ValueRef::String(text) = self.0 {
+            text.as_str()
+        } else {
+            None
+        };
+        text.ok_or_else(|| expected("a string"))
+    }
+
+    pub(crate) fn signed(self) -> Result<i64> {
+        let number = if let ValueRef::Integer(number) = self.0 {
+            number.as_i64()
+        } else {
+            None
+        };
+        number.ok_or_else(|| expected("an integer"))
+    }
+
+    fn size(self) -> Result<usize> {
+        self.0
+            .as_u64()
+            .and_then(|size| size.try_into().ok())
+            .ok_or_else(|| expected("a size"))
+    }
+
+    fn sizes(self) -> Result<Vec<usize>> {
+        self.items().map(Self::size).collect()
+    }
+
+    pub(crate) fn shape(self) -> Result<Shape> {
+        let name = self.field("type")?.text()?;
+        let Some(data_type) = DataType::from_saved_name(name) else {
+            bail!(
+                NotSupported,
+                "MIGraphX's type `{name}` is newer than this crate"
+            );
+        };
+        if data_type == DataType::Tuple {
+            let members = self.field("sub_shapes")?.items().map(Self::shape);
+            return Shape::tuple(members.collect::<Result<Vec<_>>>()?);
+        }
+        let dimensions = self.field("dynamic_dimensions")?.items().map(|dimension| {
+            let range = dimension.field("min")?.size()?..=dimension.field("max")?.size()?;
+            Ok(DynamicDimension::new(range).with_optimals(&dimension.field("optimals")?.sizes()?))
+        });
+        let dimensions = dimensions.collect::<Result<Vec<_>>>()?;
+        if dimensions.is_empty() {
+            Shape::exact(
+                data_type,
+                &self.field("lens")?.sizes()?,
+                &self.field("strides")?.sizes()?,
+            )
+        } else {
+            Shape::dynamic(data_type, dimensions)
+        }
+    }
+
+    /// The shape of a literal or an argument, and the pieces of its data. MIGraphX copies as many
+    /// bytes as the shape says, however many there are, so the two are compared here.
+    pub(crate) fn tensor(self) -> Result<(Shape, Vec<&'a [u8]>)> {
+        let shape = self.field("shape")?.shape()?;
+        shape.require_definite()?;
+        let piece = |node: Node<'a>| match node.0 {
+            ValueRef::Binary(bytes) => Ok(*bytes),
+            _ => Err(expected("a tensor's data")),
+        };
+        let pieces = match self.find("data") {
+            Some(whole @ Node(ValueRef::Binary(_))) => vec![piece(whole)?],
+            Some(list) => list.items().map(piece).collect::<Result<_>>()?,
+            None => Vec::new(),
+        };
+        let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
+        ensure!(
+            bytes == shape.bytes() || shape.elements() == 0,
+            InvalidFile,
+            "a tensor of shape {shape} has {bytes} bytes of data, not {}",
+            shape.bytes()
+        );
+        Ok((shape, pieces))
+    }
+
+    /// The instructions of a program's main module.
+    pub(crate) fn main_instructions(self) -> Result<impl DoubleEndedIterator<Item = Node<'a>>> {
+        Ok(self
+            .field("modules")?
+            .field("main")?
+            .field("nodes")?
+            .items())
+    }
+}
+
+/// The version of the installed MIGraphX, such as `2.14.0`, which ROCm 7.1 has.
+///
+/// No C function gives it, so the first call reads it from a program saved to a temporary file.
+pub fn version() -> Result<Version> {
+    let text = full_version()?;
+    match text.split('.').map(str::parse).collect::<Vec<_>>()[..] {
+        [Ok(major), Ok(minor), Ok(patch), ..] => Ok(Version::new(major, minor, patch)),
+        _ => bail!(NotSupported, "MIGraphX gives its version as {text:?}"),
+    }
+}
+
+/// The version as saved programs hold it.
+pub(crate) fn full_version() -> Result<&'static str> {
+    static VERSION: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    if let Some(known) = VERSION.get() {
+        return Ok(known);
+    }
+    // SAFETY: the function has no input.
+    let bytes = to_bytes(&unsafe { create!(migraphx_program_create()) }?)?;
+    let (program, _) = decode(&bytes)?;
+    let found = Node(&program).field("migraphx_version")?.text()?;
+    Ok(VERSION.get_or_init(|| found.to_owned()))
+}

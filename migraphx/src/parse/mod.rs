@@ -1,0 +1,7 @@
+//! Reading models that other frameworks wrote.
+
+mod onnx;
+mod tf;
+
+pub use onnx::{OnnxOptions, OnnxSignature};
+pub use tf::TfOptions;

@@ -1,0 +1,291 @@
+//! A program that has not been compiled.
+
+pub(crate) mod rules;
+pub(crate) mod slice_bounds;
+pub(crate) mod target;
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::fmt;
+
+use migraphx_sys::{migraphx_program, migraphx_program_t};
+
+use crate::error::{Result, bail, ensure};
+use crate::ffi::mxr::{self, Node};
+use crate::ffi::{self, Owned, call, create, get, registry};
+use crate::program::rules::InputRules;
+use crate::value::parameter::{self, Parameter};
+use crate::value::{Argument, Inputs, Shape, shape_handle};
+use crate::workarounds::loop_order::LoopOrder;
+
+/// Operators that write to a value that may be an input of the program. A `loop` does so to the
+/// condition that its body returns.
+const IN_PLACE: [&str; 5] = [
+    "loop",
+    "fill",
+    "random_uniform",
+    "group_query_attention",
+    "concat_past_present",
+];
+
+/// A graph of instructions that is ready to be [compiled](Self::compile).
+///
+/// It comes from a [`ProgramBuilder`](crate::ProgramBuilder), from
+/// [`parse_onnx`](Self::parse_onnx) or [`parse_tf`](Self::parse_tf), or from
+/// [`load`](Self::load). `Display` lists its instructions. Programs are equal if those lists are;
+/// they do not show large weights.
+#[doc(alias = "migraphx_program_print", alias = "migraphx_module_print")]
+#[doc(alias = "migraphx_program_equal")]
+pub struct Program {
+    /// Changed only through `&mut self` or `self`.
+    pub(crate) handle: Owned<migraphx_program>,
+    /// Sorted by name.
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) outputs: Vec<Shape>,
+    pub(crate) metadata: Metadata,
+}
+
+/// What we know of a program and MIGraphX does not keep.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Metadata {
+    pub(crate) rules: InputRules,
+    /// The operators that it was built from, if it came from the builder.
+    pub(crate) operators: Option<BTreeSet<String>>,
+    /// Absent only while the instructions are as they were added.
+    pub(crate) loop_order: Option<LoopOrder>,
+}
+
+impl Program {
+    pub(crate) fn new(handle: Owned<migraphx_program>, metadata: Metadata) -> Result<Self> {
+        // SAFETY: the program is live, and the list lives until the end of the statement.
+        let outputs = unsafe {
+            shape_handle::read_list(
+                create!(migraphx_program_get_output_shapes(handle.as_ptr()))?.as_ptr(),
+            )
+        }?;
+        // MIGraphX would abort on compiling it.
+        ensure!(
+            !outputs.is_empty(),
+            InvalidModel,
+            "the program is empty, or has no outputs"
+        );
+        Ok(Self {
+            parameters: read_parameters(&handle)?,
+            outputs,
+            handle,
+            metadata,
+        })
+    }
+
+    /// Takes over a C program. Its inputs are not checked for indices out of range.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a live program that is not compiled and that nothing else uses or destroys. It is
+    /// valid, and was neither loaded nor rewritten if it has a `loop`: compiling and running it causes no undefined behaviour.
+    pub unsafe fn from_raw(raw: migraphx_program_t) -> Result<Self> {
+        // SAFETY: the caller gives up the program.
+        Self::new(unsafe { Owned::new(raw) }, Metadata::default())
+    }
+
+    /// The C program, which stays this object's and must not be changed.
+    pub fn as_raw(&self) -> migraphx_program_t {
+        self.handle.as_ptr()
+    }
+
+    /// The inputs, in the order of their names.
+    #[doc(
+        alias = "migraphx_program_get_parameter_shapes",
+        alias = "migraphx_program_parameter_shapes_names"
+    )]
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The shape of the input `name`, if there is one.
+    #[doc(alias = "migraphx_program_parameter_shapes_get")]
+    pub fn parameter_shape(&self, name: &str) -> Option<&Shape> {
+        parameter::position(&self.parameters, name).map(|index| self.parameters[index].shape())
+    }
+
+    /// The shapes of the results.
+    #[doc(
+        alias = "migraphx_program_get_output_shapes",
+        alias = "migraphx_shapes_get"
+    )]
+    pub fn output_shapes(&self) -> &[Shape] {
+        &self.outputs
+    }
+
+    /// A [generated](Argument::generate) argument for each parameter, each from a seed of its own.
+    ///
+    /// Values that the program uses as indices or divisors are brought into range. A dynamic
+    /// dimension gets its first optimal length, or else its smallest above zero.
+    pub fn generate_inputs(&self, seed: u64) -> Result<Inputs<'static>> {
+        let generate = |(index, Parameter { name, shape }): (usize, &Parameter)| {
+            let lengths = shape.dynamic_dimensions().iter().map(|dimension| {
+                let (min, max) = dimension.range().into_inner();
+                dimension
+                    .optimals()
+                    .first()
+                    .map_or(1, |&optimal| optimal)
+                    .clamp(min, max)
+            });
+            let shape = match shape.is_dynamic() {
+                true => Shape::new(shape.data_type(), &lengths.collect::<Vec<_>>())?,
+                false => shape.clone(),
+            };
+            let mut argument = Argument::generate(&shape, seed.wrapping_add(index as u64))?;
+            self.metadata.rules.repair(name, &mut argument)?;
+            Ok((name.clone(), argument))
+        };
+        self.parameters.iter().enumerate().map(generate).collect()
+    }
+
+    /// A copy, which shares the weights.
+    #[doc(alias = "migraphx_program_assign_to")]
+    pub fn try_clone(&self) -> Result<Self> {
+        let _tables = registry::read();
+        // SAFETY: the copy is new, and the original is only read.
+        let handle = unsafe {
+            let copy = create!(migraphx_program_create())?;
+            call!(migraphx_program_assign_to(copy.as_ptr(), self.as_raw()))?;
+            copy
+        };
+        let (parameters, outputs) = (self.parameters.clone(), self.outputs.clone());
+        Ok(Self {
+            handle,
+            parameters,
+            outputs,
+            metadata: self.metadata.clone(),
+        })
+    }
+
+    /// Puts the instructions in a canonical order, so that programs can be compared.
+    #[doc(alias = "migraphx_program_sort")]
+    pub fn sort(&mut self) -> Result<()> {
+        self.note_loop_order()?;
+        // SAFETY: the program is live, and borrowed exclusively.
+        unsafe { call!(migraphx_program_sort(self.as_raw())) }
+    }
+
+    pub(crate) fn loop_order(&self) -> Result<LoopOrder> {
+        match &self.metadata.loop_order {
+            Some(known) => Ok(known.clone()),
+            None if self.may_use(&["loop"]) => {
+                LoopOrder::as_added(Node(&mxr::decode(&mxr::to_bytes(&self.handle)?)?.0))
+            }
+            None => Ok(LoopOrder::default()),
+        }
+    }
+
+    /// To be called before anything moves the instructions.
+    pub(crate) fn note_loop_order(&mut self) -> Result<()> {
+        self.metadata.loop_order = Some(self.loop_order()?);
+        Ok(())
+    }
+
+    /// The program in MIGraphX's format, such that it loads as it is now.
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.loop_order()?.apply(mxr::to_bytes(&self.handle)?)
+    }
+
+    fn listing(&self) -> Option<String> {
+        // SAFETY: the program is live, and is only read.
+        ffi::printed(|| unsafe { call!(migraphx_program_print(self.as_raw())) })
+    }
+
+    /// False only if none of these operators, nor a kernel made from one, is in the program.
+    pub(crate) fn may_use(&self, operators: &[&str]) -> bool {
+        if let Some(known) = &self.metadata.operators {
+            return operators.iter().any(|&operator| known.contains(operator));
+        }
+        self.listing().is_none_or(|listing| {
+            let forms = |name| {
+                [
+                    format!("= {name}("),
+                    format!("= {name}["),
+                    format!("::{name}["),
+                    format!("{name}_kernel"),
+                ]
+            };
+            operators
+                .iter()
+                .flat_map(forms)
+                .any(|form| listing.contains(&form))
+        })
+    }
+
+    pub(crate) fn may_write_inputs(&self) -> bool {
+        self.may_use(&IN_PLACE)
+    }
+
+    pub(crate) fn write_signature(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outputs: Vec<_> = self.outputs.iter().map(Shape::to_string).collect();
+        write!(
+            f,
+            "({}) -> ({})",
+            parameter::describe(&self.parameters),
+            outputs.join(", ")
+        )
+    }
+}
+
+fn read_parameters(program: &Owned<migraphx_program>) -> Result<Vec<Parameter>> {
+    // SAFETY: the program is live. The map fills in as many names as its size, and lends them and
+    // the shapes for as long as it lives.
+    unsafe {
+        let shapes = create!(migraphx_program_get_parameter_shapes(program.as_ptr()))?;
+        let mut names =
+            vec![std::ptr::null(); get!(migraphx_program_parameter_shapes_size(shapes.as_ptr()))?];
+        call!(migraphx_program_parameter_shapes_names(
+            names.as_mut_ptr(),
+            shapes.as_ptr()
+        ))?;
+        let read = |name| {
+            let Ok(text) = CStr::from_ptr(name).to_str() else {
+                bail!(
+                    InvalidModel,
+                    "the name of the input {:?} is not UTF-8",
+                    CStr::from_ptr(name)
+                );
+            };
+            let shape = Shape::from_raw(get!(migraphx_program_parameter_shapes_get(
+                shapes.as_ptr(),
+                name
+            ))?);
+            Ok(Parameter {
+                name: text.to_owned(),
+                shape: shape.map_err(|e| e.context(format_args!("input `{text}`")))?,
+            })
+        };
+        let mut parameters = names.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        parameters.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(parameters)
+    }
+}
+
+/// Where the C++ library is not libstdc++, this gives only the inputs and the outputs.
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.listing() {
+            Some(listing) => f.write_str(listing.trim_end()),
+            None => self.write_signature(f),
+        }
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Program")?;
+        self.write_signature(f)
+    }
+}
+
+impl PartialEq for Program {
+    fn eq(&self, other: &Self) -> bool {
+        // SAFETY: both programs are live, and are only read.
+        unsafe { get!(migraphx_program_equal(self.as_raw(), other.as_raw())) }
+            .is_ok_and(|equal| equal)
+    }
+}

@@ -1,0 +1,177 @@
+//! Shapes to and from their C handles.
+//!
+//! The C API can neither make a tuple nor read its members or a dynamic dimension's range. Those
+//! go through a program of one instruction.
+
+use migraphx_sys::{
+    const_migraphx_shape_t, migraphx_dynamic_dimension, migraphx_dynamic_dimensions,
+    migraphx_shape, migraphx_shape_t, migraphx_shapes_t,
+};
+
+use crate::error::{Result, bail};
+use crate::ffi::mxr::{self, Node};
+use crate::ffi::{Owned, call, create, get};
+use crate::value::{DataType, DynamicDimension, Operation, Shape};
+
+impl Shape {
+    /// Copies a C shape, which stays the caller's.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a live shape.
+    pub unsafe fn from_raw(raw: const_migraphx_shape_t) -> Result<Self> {
+        // SAFETY: the shape is live, and lends its lengths and strides for as long as it is.
+        unsafe {
+            let data_type = DataType::from_raw(get!(migraphx_shape_type(raw))?)?;
+            if data_type == DataType::Tuple || get!(migraphx_shape_dynamic(raw))? {
+                return read_through_file(raw);
+            }
+            let (mut rank, mut stride_count) = (0, 0);
+            let lengths = get!(migraphx_shape_lengths(&raw mut rank, raw))?;
+            let strides = get!(migraphx_shape_strides(&raw mut stride_count, raw))?;
+            let slice = |start, count| {
+                if count == 0 {
+                    &[]
+                } else {
+                    std::slice::from_raw_parts(start, count)
+                }
+            };
+            Self::exact(
+                data_type,
+                slice(lengths, rank),
+                slice(strides, stride_count),
+            )
+        }
+    }
+
+    /// Makes a C shape, which the caller frees with `migraphx_shape_destroy`.
+    pub fn to_raw(&self) -> Result<migraphx_shape_t> {
+        Ok(std::mem::ManuallyDrop::new(self.to_handle()?).as_ptr())
+    }
+
+    pub(crate) fn to_handle(&self) -> Result<Owned<migraphx_shape>> {
+        if self.data_type() == DataType::Tuple {
+            return tuple_handle(self);
+        }
+        let data_type = self.data_type().to_raw()?;
+        if self.is_dynamic() {
+            let dimensions = dimensions_handle(self.dynamic_dimensions())?;
+            // SAFETY: the dimensions are live, and are copied.
+            return unsafe {
+                create!(migraphx_shape_create_dynamic(
+                    data_type,
+                    dimensions.as_ptr()
+                ))
+            };
+        }
+        let (lengths, strides, rank) = (
+            self.lengths().as_ptr(),
+            self.strides().as_ptr(),
+            self.rank(),
+        );
+        // SAFETY: the type is no tuple, and both arrays have `rank` items, which are only read.
+        unsafe {
+            create!(migraphx_shape_create_with_strides(
+                data_type,
+                lengths.cast_mut(),
+                rank,
+                strides.cast_mut(),
+                rank
+            ))
+        }
+    }
+}
+
+/// # Safety
+///
+/// `raw` is a live list of shapes.
+pub(crate) unsafe fn read_list(raw: migraphx_shapes_t) -> Result<Vec<Shape>> {
+    // SAFETY: the list is live and lends its items, and each index is below its size.
+    unsafe {
+        let count = get!(migraphx_shapes_size(raw))?;
+        (0..count)
+            .map(|index| Shape::from_raw(get!(migraphx_shapes_get(raw, index))?))
+            .collect()
+    }
+}
+
+pub(crate) fn dimension_handle(
+    dimension: &DynamicDimension,
+) -> Result<Owned<migraphx_dynamic_dimension>> {
+    dimension.check()?;
+    let ((min, max), optimals) = (dimension.range().into_inner(), dimension.optimals());
+    // SAFETY: each function copies what it is given.
+    unsafe {
+        let optimals = create!(migraphx_optimals_create(optimals.as_ptr(), optimals.len()))?;
+        create!(migraphx_dynamic_dimension_create_min_max_optimals(
+            min,
+            max,
+            optimals.as_ptr()
+        ))
+    }
+}
+
+pub(crate) fn dimensions_handle(
+    dimensions: &[DynamicDimension],
+) -> Result<Owned<migraphx_dynamic_dimensions>> {
+    let handles = dimensions
+        .iter()
+        .map(dimension_handle)
+        .collect::<Result<Vec<_>>>()?;
+    let pointers: Vec<_> = handles
+        .iter()
+        .map(|handle| handle.as_ptr().cast_const())
+        .collect();
+    // SAFETY: the dimensions are live, and are copied.
+    unsafe {
+        create!(migraphx_dynamic_dimensions_create(
+            pointers.as_ptr(),
+            pointers.len()
+        ))
+    }
+}
+
+fn tuple_handle(tuple: &Shape) -> Result<Owned<migraphx_shape>> {
+    let outline = Operation::new("outline")
+        .attribute("shape", tuple)
+        .to_handle()?;
+    let handle = Shape::scalar(DataType::F32)?.to_handle()?;
+    // SAFETY: every handle is live and used by this thread alone. The program has one instruction,
+    // so it has one output shape, which is copied.
+    unsafe {
+        let program = create!(migraphx_program_create())?;
+        let main = get!(migraphx_program_get_main_module(program.as_ptr()))?;
+        let inputs = create!(migraphx_instructions_create([].as_ptr(), 0))?;
+        create!(migraphx_module_add_instruction(
+            main,
+            outline.as_ptr(),
+            inputs.as_ptr()
+        ))?;
+        let shapes = create!(migraphx_program_get_output_shapes(program.as_ptr()))?;
+        let made = get!(migraphx_shapes_get(shapes.as_ptr(), 0))?;
+        call!(migraphx_shape_assign_to(handle.as_ptr(), made))?;
+    }
+    Ok(handle)
+}
+
+/// # Safety
+///
+/// `raw` is a live shape.
+unsafe fn read_through_file(raw: const_migraphx_shape_t) -> Result<Shape> {
+    // SAFETY: the program is new, and copies the name and the shape.
+    let program = unsafe {
+        let program = create!(migraphx_program_create())?;
+        let main = get!(migraphx_program_get_main_module(program.as_ptr()))?;
+        create!(migraphx_module_add_parameter(main, c"x".as_ptr(), raw))?;
+        program
+    };
+    let bytes = mxr::to_bytes(&program)?;
+    let (saved, _) = mxr::decode(&bytes)?;
+    let Some(parameter) = Node(&saved).main_instructions()?.next() else {
+        bail!(
+            NotSupported,
+            "this MIGraphX saves programs in a way newer than this crate"
+        );
+    };
+    parameter.field("shape")?.shape()
+}

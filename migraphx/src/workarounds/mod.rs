@@ -1,0 +1,4 @@
+//! Workarounds for defects of MIGraphX.
+
+pub(crate) mod gpu_repairs;
+pub(crate) mod loop_order;
