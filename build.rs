@@ -22,8 +22,8 @@ fn main() {
 
 #[cfg(feature = "test-kernels")]
 fn compile_kernels() -> hip_build::Result<()> {
-    // The software GPU, which stands in where there is no card, is a gfx1030.
-    let mut build = hip_build::Build::new().arch("gfx1030");
+    // The software GPU, which stands in where there is no card, is a gfx1030 or a gfx90a.
+    let mut build = hip_build::Build::new().archs(["gfx1030", "gfx90a"]);
     if std::path::Path::new("/dev/kfd").exists() {
         build = build.arch("native");
     }

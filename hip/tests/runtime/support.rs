@@ -1,10 +1,11 @@
 //! What the cases share.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::fmt::Debug;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{LazyLock, OnceLock, mpsc};
+use std::sync::{LazyLock, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use hip::{
@@ -45,12 +46,20 @@ const SOURCE: &str = r#"
     extern "C" __global__ void nothing() {}
 "#;
 
+/// The kernels for device 0.
 pub(crate) fn code() -> &'static CodeObject {
-    static CODE: LazyLock<CodeObject> = LazyLock::new(|| {
-        let options = CompileOptions::new().arch(device().arch().unwrap());
-        CodeObject::compile(SOURCE, &options).unwrap()
-    });
+    static CODE: LazyLock<CodeObject> = LazyLock::new(|| code_for(device()));
     &CODE
+}
+
+/// The kernels for `device`, which may be of another architecture than its neighbours.
+pub(crate) fn code_for(device: Device) -> CodeObject {
+    static BY_ARCH: Mutex<BTreeMap<String, CodeObject>> = Mutex::new(BTreeMap::new());
+    let compile =
+        |arch: &String| CodeObject::compile(SOURCE, &CompileOptions::new().arch(arch)).unwrap();
+    let mut by_arch = BY_ARCH.lock().unwrap();
+    let entry = by_arch.entry(device.arch().unwrap());
+    entry.or_insert_with_key(compile).clone()
 }
 
 pub(crate) fn device() -> Device {
@@ -141,7 +150,7 @@ pub(crate) struct Mix {
 
 impl Mix {
     pub(crate) fn load(device: Device) -> Result<Self> {
-        let kernel = Module::load(device, code())?.kernel("mix")?;
+        let kernel = Module::load(device, &code_for(device))?.kernel("mix")?;
         Ok(Self {
             kernel,
             spin: if is_software() { 0 } else { 20_000 },
