@@ -1,11 +1,6 @@
 //! The crate's error type.
 
-use std::fmt;
-
-use hip_sys::{LoadError, LoadErrorKind, hipError_t};
-
-/// The result of a call into this crate.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+use hip_sys::hipError_t;
 
 /// What went wrong, in a form that can be matched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,62 +54,17 @@ pub enum ErrorKind {
     Other,
 }
 
-/// A failed call. Its message names the C function, the code, the cause and the remedy.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<Details>);
-
-#[derive(Clone, PartialEq, Eq)]
-struct Details {
-    kind: ErrorKind,
-    call: Option<(&'static str, i32)>,
-    message: String,
-    log: Option<String>,
+binding_base::error! {
+    /// A failed call. Its message names the C function, the code, the cause and the remedy.
+    #[derive(PartialEq, Eq)]
+    pub struct Error(String);
+    missing_function = NotSupported;
 }
 
 impl Error {
-    /// What went wrong.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.kind
-    }
-
-    /// The C function that failed, or `None` if this crate refused the call first.
-    pub fn function(&self) -> Option<&'static str> {
-        self.0.call.map(|(function, _)| function)
-    }
-
-    /// The `hipError_t` or `hiprtcResult` that [`function`](Self::function) returned.
-    pub fn code(&self) -> Option<i32> {
-        self.0.call.map(|(_, code)| code)
-    }
-
     /// The compiler's messages, for [`ErrorKind::Compile`].
     pub fn log(&self) -> Option<&str> {
-        self.0.log.as_deref()
-    }
-
-    #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            kind,
-            call: None,
-            message: message.into(),
-            log: None,
-        }))
-    }
-
-    #[cold]
-    pub(crate) fn from_call(
-        kind: ErrorKind,
-        function: &'static str,
-        code: i32,
-        meaning: &str,
-    ) -> Self {
-        let mut error = Self::new(
-            kind,
-            format!("{function} failed with code {code}, {meaning}"),
-        );
-        error.0.call = Some((function, code));
-        error
+        self.0.detail.as_deref()
     }
 
     #[cold]
@@ -132,20 +82,9 @@ impl Error {
         error
     }
 
-    /// Puts what the caller was doing in front of the message.
-    #[cold]
-    pub(crate) fn context(mut self, doing: impl fmt::Display) -> Self {
-        self.0.message = format!("{doing}: {}", self.0.message);
-        self
-    }
-
-    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
-        self.0.kind = kind;
-        self
-    }
-
     pub(crate) fn with_log(mut self, log: String) -> Self {
-        self.0.log = Some(log);
+        self.0.message = format!("{}\n{log}", self.0.message);
+        self.0.detail = Some(log);
         self
     }
 }
@@ -182,30 +121,3 @@ fn kind_of(status: hipError_t) -> ErrorKind {
         _ => ErrorKind::Other,
     }
 }
-
-impl From<LoadError> for Error {
-    #[cold]
-    fn from(error: LoadError) -> Self {
-        let kind = match error.kind() {
-            LoadErrorKind::MissingFunction => ErrorKind::NotSupported,
-            _ => ErrorKind::Load,
-        };
-        Self::new(kind, error.to_string())
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)?;
-        self.log().map_or(Ok(()), |log| write!(f, "\n{log}"))
-    }
-}
-
-// `main` and `unwrap` print this form, so it has to be as readable as the other.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.0.kind)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -7,40 +7,29 @@ use hip_sys::{LoadError, hipError_t};
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// Calls a HIP function and turns its status into a [`Result`].
-macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::ffi::check(stringify!($function), hip_sys::$function($($argument),*))
-    };
-}
-pub(crate) use call;
+pub(crate) use binding_base::{call, clear_last_error};
 
 #[inline(always)]
 pub(crate) fn check(function: &'static str, status: Result<hipError_t, LoadError>) -> Result<()> {
-    match status {
-        Ok(hipError_t::hipSuccess) => Ok(()),
-        Ok(status) => Err(failure(function, status)),
-        Err(missing) => Err(missing.into()),
+    binding_base::check(function, status)
+}
+
+impl binding_base::FromStatus<hipError_t> for Error {
+    #[inline(always)]
+    fn is_success(status: &hipError_t) -> bool {
+        *status == hipError_t::hipSuccess
     }
-}
 
-/// From ROCm 7 an error stays on the thread, where MIOpen would take it for its own.
-pub(crate) fn clear_last_error() {
-    // SAFETY: takes no pointer.
-    let _ = unsafe { hip_sys::hipGetLastError() };
-}
-
-#[cold]
-fn failure(function: &'static str, status: hipError_t) -> Error {
-    clear_last_error();
-    // SAFETY: these take no pointers, and the strings that they return are static.
-    let (name, meaning) = unsafe {
-        (
-            static_text(hip_sys::hipGetErrorName(status)),
-            static_text(hip_sys::hipGetErrorString(status)),
-        )
-    };
-    Error::from_status(function, status, &format!("{name} ({meaning})"))
+    fn from_status(function: &'static str, status: hipError_t) -> Self {
+        // SAFETY: these take no pointers, and the strings that they return are static.
+        let (name, meaning) = unsafe {
+            (
+                static_text(hip_sys::hipGetErrorName(status)),
+                static_text(hip_sys::hipGetErrorString(status)),
+            )
+        };
+        Self::from_status(function, status, &format!("{name} ({meaning})"))
+    }
 }
 
 /// Turns the outcome of a query into whether the work is done.

@@ -168,6 +168,18 @@ impl Stream {
         )
     }
 
+    /// Keeps `object` alive until the work that is on the stream now is done. It is never captured.
+    ///
+    /// If there is such work, `object` is dropped as by [`Queue::keep_alive`].
+    pub fn keep_alive(&self, object: impl Send + 'static) {
+        let stream = self.clone();
+        crate::reentry::release(move || {
+            if stream.timeline.is_done() != Ok(true) {
+                stream.timeline.keep(vec![Box::new(object)]);
+            }
+        });
+    }
+
     /// Enqueues work of our own.
     pub(crate) fn submit<'a, R>(
         &self,
