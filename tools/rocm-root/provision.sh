@@ -1,36 +1,35 @@
 # shellcheck shell=bash
-# Builds the cached Debian root that holds ROCm. Sourced by tools/with-rocm.
+# Builds the cached Debian root that holds ROCm. Sourced by tools/with-rocm, which sets $archs.
+# shellcheck disable=SC2154
 
 # What cargo, the build scripts and the tests need beside ROCm.
 readonly BASE_PACKAGES=ca-certificates,g++,binutils,make,git,valgrind
 
 # The shell commands that turn a bare sid root into one with the given ROCm release.
 install_commands() {
-    local install='apt-get install -y -q --no-install-recommends' headers_only
+    local install='apt-get install -y -q --no-install-recommends'
+    local libraries='libamdhip64-dev hipcc libmiopen-dev librocblas-dev librocrand-dev libhipfft-dev libroctx-dev'
     case $1 in
-        6)
-            echo "$install libamdhip64-dev hipcc libmiopen-dev libmigraphx-c-dev migraphx-dev migraphx &&"
-            # MIOpen compiles its dropout kernels against rocRAND's headers.
-            headers_only=librocrand-dev
-            ;;
+        6) echo "$install $libraries libmigraphx-c-dev migraphx-dev migraphx" ;;
         7)
             echo "echo 'deb http://deb.debian.org/debian experimental main' >>/etc/apt/sources.list &&"
-            echo "apt-get update -q && $install -t experimental libamdhip64-dev hipcc libmiopen-dev &&"
+            echo "apt-get update -q && $install -t experimental $libraries librccl-dev &&"
             # MIGraphX is built against ROCm 6 only. Its header joins the newer ones here, so that
             # one root generates all the bindings.
-            headers_only='librocrand-dev/experimental libmigraphx-c-dev'
+            echo "cd /tmp && apt-get download -q libmigraphx-c-dev &&"
+            echo "dpkg-deb --fsys-tarfile libmigraphx-c-dev*.deb | tar -x -C / ./usr/include"
             ;;
     esac
-    echo "cd /tmp && apt-get download -q $headers_only &&"
-    echo "for deb in *.deb; do dpkg-deb --fsys-tarfile \$deb | tar -x -C / ./usr/include || exit; done"
 }
 
-# dpkg rules that leave files out. Without a card only the software GPU's kernels can run,
-# and those for the other architectures take 3.6 GB.
+# dpkg rules that leave files out. The kernels of GPUs that are not here would take 3.6 GB.
 exclusions() {
-    printf '%s\n' 'path-exclude=/usr/share/'{doc,man,info,locale}'/*'
-    has_amd_gpu || printf '%s\n' 'path-exclude=/usr/lib/*/'{rocblas,hipblaslt}'/*gfx*' \
-        'path-include=/usr/lib/*/'{rocblas,hipblaslt}'/*gfx1030*'
+    local arch
+    printf '%s\n' 'path-exclude=/usr/share/'{doc,man,info,locale}'/*' \
+        'path-exclude=/usr/lib/*/'{rocblas,hipblaslt}'/*gfx*'
+    for arch in $(printf '%s\n' gfx1030 "${archs[@]}" | sort -u); do
+        printf '%s\n' 'path-include=/usr/lib/*/'{rocblas,hipblaslt}"/*$arch*"
+    done
 }
 
 # Named after its recipe, so that a changed recipe gets a new root.
@@ -61,9 +60,8 @@ ensure_host_tools() {
 }
 
 announce() {
-    local contents='HIP and MIOpen 6 and MIGraphX from Debian sid' download=770 disk=3
-    [[ $2 == 7 ]] && contents='HIP and MIOpen 7 from Debian experimental' download=700 disk=3
-    has_amd_gpu && disk=7
+    local contents='ROCm 6 and MIGraphX from Debian sid' download=810 disk=3
+    [[ $2 == 7 ]] && contents='ROCm 7 from Debian experimental' download=1100 disk=4
     say "setting up $contents, once, in $1"
     say "this downloads about $download MB and takes about $disk GB on disk; delete the folder to undo it"
 }

@@ -50,7 +50,6 @@ ensure_softgpu() {
     softgpu_folder=$folder
     # HIP 7 would carve hipMallocAsync's buffers out of virtual memory, which the device lacks.
     export DEBUG_HIP_MEM_POOL_VMHEAP=0
-    say "no AMD GPU here, so kernels run on the software GPU"
 }
 
 # MIOpen remembers which kernel was fastest, and what it learns here must never reach a real card.
