@@ -1,6 +1,6 @@
 //! Tensors whose data does not fit their dimensions, and tensors in files of their own.
 
-use migraphx::{Argument, DataType, ErrorKind, Shape};
+use migraphx::{Argument, DataType, ErrorKind, OnnxOptions, Program, Shape};
 use testkit::onnx::{Graph, Message, Tensor, Type};
 
 use crate::support::*;
@@ -57,6 +57,31 @@ fn tensors_in_attributes_and_subgraphs_are_checked() {
             .output("y"),
         "\"b\": it holds 4 bytes",
     );
+}
+
+/// MIGraphX makes an empty constant of such a value. `TopK` then takes its `k` from whatever lies
+/// in the heap, and sorts that many elements.
+#[test]
+fn a_constant_holds_what_its_type_says() {
+    const TENSOR: i64 = 4;
+    let top = |attributes: &[(&str, i64)]| {
+        let start = Message::new().bytes(2, "k").bytes(4, "Constant");
+        let constant = attributes.iter().fold(start, |node, &(name, kind)| {
+            let attribute = Message::new().bytes(1, name).int(20, kind);
+            node.bytes(5, attribute.bytes(5, Tensor::list(&[2])))
+        });
+        let rest = with_x(&[3]).op("TopK", &["x", "k"], "y").model();
+        let first = Message::new().bytes(7, Message::new().bytes(1, constant));
+        Program::parse_onnx_buffer(&[first.as_ref(), &rest].concat(), &OnnxOptions::new())
+    };
+    assert_eq!(values(top(&[("value", TENSOR)])).len(), 2);
+    for kind in (0..16).filter(|&kind| kind != TENSOR) {
+        assert_invalid(top(&[("value", kind)]), "the Constant node");
+        assert_invalid(
+            top(&[("value", kind), ("value_like", TENSOR)]),
+            "the Constant node",
+        );
+    }
 }
 
 #[test]

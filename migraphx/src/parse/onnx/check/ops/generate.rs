@@ -2,25 +2,32 @@
 
 use crate::parse::onnx::check::call::{Call, check_generated};
 use crate::parse::onnx::check::element::Element;
-use crate::parse::onnx::check::fault::{Result, ensure};
+use crate::parse::onnx::check::fault::{Result, ensure, fault};
 use crate::parse::onnx::check::proto::Attribute;
 use crate::parse::onnx::check::rules::clamp;
 use crate::parse::onnx::check::value::{Data, MAX_FOLDED, Value, product};
 
 pub(super) fn constant<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
-    let is_value = |attribute: &&Attribute| attribute.name.starts_with("value");
-    let Some(attribute) = call.node.attributes.iter().rfind(is_value) else {
+    let names = [
+        "value",
+        "value_float",
+        "value_floats",
+        "value_int",
+        "value_ints",
+    ];
+    // MIGraphX itself refuses a node with none of these, or with several.
+    let Some(attribute) = names.iter().find_map(|name| call.node.attribute(name)) else {
         return Ok(Value::default());
     };
     Ok(match (attribute.kind, &attribute.tensor) {
         (Attribute::TENSOR, Some(tensor)) => call.context.constant(tensor)?,
-        (Attribute::INT, _) => Value::new(Element::I64, &[], Data::from_ints([attribute.int])),
-        (Attribute::FLOAT, _) => Value::new(
+        (Attribute::INT, None) => Value::new(Element::I64, &[], Data::from_ints([attribute.int])),
+        (Attribute::FLOAT, None) => Value::new(
             Element::F32,
             &[],
             Data::Floats([attribute.float.into()].into()),
         ),
-        (Attribute::INTS, _) => {
+        (Attribute::INTS, None) => {
             let value = Value::new(
                 Element::I64,
                 &[attribute.ints.len() as i64],
@@ -33,7 +40,7 @@ pub(super) fn constant<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
             };
             value.with_data(data)
         }
-        (Attribute::FLOATS, _) => {
+        (Attribute::FLOATS, None) => {
             let values = attribute.floats.iter().map(|&value| value.into());
             let data = if values.len() as i64 <= MAX_FOLDED {
                 Data::Floats(values.collect())
@@ -42,7 +49,8 @@ pub(super) fn constant<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
             };
             Value::new(Element::F32, &[attribute.floats.len() as i64], data)
         }
-        _ => Value::default(),
+        // MIGraphX would make an empty constant of it, and its readers would read past that.
+        _ => return Err(fault!("its {} is not what its type says", attribute.name)),
     })
 }
 
