@@ -48,7 +48,7 @@ pub enum ErrorKind {
     InCallback,
     /// The device, the platform or this version of HIP cannot do this.
     NotSupported,
-    /// A file could not be read.
+    /// A file or folder could not be read or written.
     Io,
     /// Any other status; see [`Error::code`].
     Other,

@@ -56,6 +56,7 @@ mod memory;
 mod order;
 mod reentry;
 mod stream;
+mod temp_folder;
 
 pub use bytemuck::{self, Pod, Zeroable};
 #[cfg(feature = "half")]
@@ -67,8 +68,8 @@ pub use crate::device::{Attribute, Device, DeviceGuard, Limit, MemoryInfo, Prope
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::graph::{Capture, Graph, GraphExec};
 pub use crate::kernel::{
-    Arg, Args, BlockSize, Dim3, HostFunction, In, Kernel, KernelAttributes, LaunchConfig, Module,
-    Occupancy, Out, Param, Signature,
+    Arg, ArgList, Args, BlockSize, Dim3, Dynamic, HostFunction, In, Kernel, KernelAttributes,
+    LaunchConfig, Module, Occupancy, Out, Param, Signature,
 };
 pub use crate::memory::{
     Buffer, Copy2d, DeviceBuffer, DeviceSlice, DeviceSliceMut, GlobalBuffer, HostMemory, HostView,

@@ -22,6 +22,7 @@
 //! 5. `/opt/rocm`, then the newest `/opt/rocm-X.Y.Z` (`Program Files\AMD\ROCm` on Windows);
 //! 6. the system's library folders, then wheels installed with `pip --user`.
 
+mod compiler;
 mod component;
 mod driver;
 mod error;
@@ -34,6 +35,8 @@ mod search;
 mod table;
 mod version;
 
+#[doc(hidden)]
+pub use compiler::compiler_function;
 pub use component::Component;
 pub use driver::{DriverProblem, check_driver};
 pub use error::{Error, ErrorKind};

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use elf::ElfBytes;
 use elf::abi::{EM_AMDGPU, EM_CUDA, SHT_NOBITS, SHT_NOTE, STT_FUNC};
@@ -13,8 +14,6 @@ use rmpv::Value;
 
 use crate::error::{Error, ErrorKind, Result};
 
-const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
 const NT_AMDGPU_METADATA: u64 = 32;
 /// Real metadata nests 5 deep, and the reader counts each level twice.
 const MAX_METADATA_DEPTH: usize = 32;
@@ -22,7 +21,8 @@ const MAX_METADATA_DEPTH: usize = 32;
 type Elf<'a> = ElfBytes<'a, LittleEndian>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Parameter {
+#[allow(unreachable_pub, reason = "a sealed trait names it")]
+pub struct Parameter {
     pub(crate) size: usize,
     /// Whether it is known not to be a pointer.
     pub(crate) by_value: bool,
@@ -31,94 +31,24 @@ pub(crate) struct Parameter {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Image {
     /// Each kernel's parameters, by its symbol name.
-    pub(crate) kernels: HashMap<String, Vec<Parameter>>,
+    pub(crate) kernels: HashMap<String, Arc<[Parameter]>>,
     /// Whether loading or unloading it runs a constructor or destructor on the device.
     pub(crate) runs_on_load: bool,
 }
 
-/// Reads a code object. Of a bundle it checks every entry, and reads the one for `arch`.
-pub(crate) fn inspect(bytes: &[u8], arch: Option<&str>) -> Result<Image> {
-    if bytes.starts_with(COMPRESSED_BUNDLE_MAGIC) {
-        return Err(invalid(
-            "it is a compressed bundle; build it with --no-offload-compress",
-        ));
-    }
-    match bytes.starts_with(BUNDLE_MAGIC) {
-        true => bundle(bytes, arch),
-        false => code_object(bytes),
-    }
-}
-
-fn invalid(reason: impl Display) -> Error {
+pub(super) fn invalid(reason: impl Display) -> Error {
     Error::new(
         ErrorKind::InvalidImage,
         format!("not a usable code object: {reason}"),
     )
 }
 
-fn damaged(reason: impl Display) -> Error {
+pub(super) fn damaged(reason: impl Display) -> Error {
     invalid(format_args!("it is truncated or damaged ({reason})"))
 }
 
-/// `gfx90a:xnack-` without its features.
-fn processor(arch: &str) -> &str {
-    arch.split(':').next().unwrap_or(arch)
-}
-
-fn bundle(bytes: &[u8], arch: Option<&str>) -> Result<Image> {
-    let entries = bundle_entries(bytes)
-        .ok_or_else(|| damaged("an entry reaches past the end of the bundle"))?;
-    let mut images = Vec::new();
-    for (id, content) in entries.iter().filter(|(id, _)| id.starts_with("hip")) {
-        let target = id.split_once("--").map_or(*id, |(_, target)| target);
-        images.push((target, code_object(content)?));
-    }
-    let exact = images
-        .iter()
-        .position(|(target, _)| arch.is_none_or(|arch| processor(target) == processor(arch)));
-    // Which devices a generic target serves is HIP's to say.
-    match exact.or_else(|| {
-        images
-            .iter()
-            .position(|(target, _)| target.contains("generic"))
-    }) {
-        Some(found) => Ok(images.swap_remove(found).1),
-        None => {
-            let (targets, arch): (Vec<_>, _) = (
-                images.iter().map(|(target, _)| *target).collect(),
-                processor(arch.unwrap_or("any device")),
-            );
-            Err(invalid(format_args!(
-                "it has code for {targets:?} but none for {arch}; add that architecture to its build"
-            )))
-        }
-    }
-}
-
-/// The (identifier, content) pairs of a clang offload bundle.
-fn bundle_entries(bytes: &[u8]) -> Option<Vec<(&str, &[u8])>> {
-    fn number(header: &mut &[u8]) -> Option<usize> {
-        u64::from_le_bytes(header.split_off(..8)?.try_into().ok()?)
-            .try_into()
-            .ok()
-    }
-    let mut header = bytes.get(BUNDLE_MAGIC.len()..)?;
-    (0..number(&mut header)?)
-        .map(|_| {
-            let (offset, size, id_len) = (
-                number(&mut header)?,
-                number(&mut header)?,
-                number(&mut header)?,
-            );
-            Some((
-                str::from_utf8(header.split_off(..id_len)?).ok()?,
-                bytes.get(offset..)?.get(..size)?,
-            ))
-        })
-        .collect()
-}
-
-fn code_object(bytes: &[u8]) -> Result<Image> {
+/// Reads one code object.
+pub(super) fn inspect(bytes: &[u8]) -> Result<Image> {
     if !bytes.starts_with(b"\x7fELF") {
         return Err(invalid(format_args!(
             "its {} bytes are neither ELF nor an offload bundle, as `hipcc --genco` writes",
@@ -188,7 +118,7 @@ fn add_kernels(image: &mut Image, metadata: &Value) -> Option<()> {
         image.runs_on_load |= matches!(kernel[".kind"].as_str(), Some("init" | "fini"));
         image
             .kernels
-            .insert(kernel[".name"].as_str()?.to_owned(), parameters);
+            .insert(kernel[".name"].as_str()?.to_owned(), parameters.into());
     }
     Some(())
 }
@@ -208,7 +138,7 @@ fn cubin(elf: &Elf<'_>) -> Option<Image> {
             .ok()??;
         image.kernels.insert(
             name.to_owned(),
-            cubin_parameters(elf.section_data(&section).ok()?.0)?,
+            cubin_parameters(elf.section_data(&section).ok()?.0)?.into(),
         );
     }
     Some(image)

@@ -5,7 +5,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::image::inspect;
+use super::bundle;
+use super::image::{Image, inspect};
 use super::rtc::{self, CompileOptions};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
@@ -40,14 +41,14 @@ impl CodeObject {
         options: &CompileOptions,
     ) -> Result<Self> {
         let output = rtc::compile(source, options, device)?;
-        if inspect(&output.code, None)?.runs_on_load {
+        if inspect(&output.code)?.runs_on_load {
             let message = "the source has a device constructor or destructor, which would run with no `unsafe` launch; make it a kernel";
             return Err(Error::new(ErrorKind::InvalidImage, message));
         }
         Ok(Self::new(&output.code, output.log, output.lowered_names))
     }
 
-    /// A code object or an uncompressed offload bundle, as hiprtc or `hipcc --genco` wrote it.
+    /// A code object or an offload bundle, compressed or not, as hiprtc or `hipcc --genco` wrote it.
     ///
     /// A truncated image, or a file of another kind, is an error.
     ///
@@ -55,8 +56,13 @@ impl CodeObject {
     /// Apart from that, the bytes are as a compiler wrote them, and any device constructors in them
     /// are sound: HIP trusts an image's relocations and metadata as it would a shared library's.
     pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        inspect(bytes, None)?;
-        Ok(Self::new(bytes, String::new(), HashMap::new()))
+        let bytes = bundle::expand(bytes)?;
+        match bundle::entries(&bytes)? {
+            Some(entries) => (entries.iter().filter(|entry| !entry.is_spirv()))
+                .try_for_each(|entry| inspect(entry.code).map(drop))?,
+            None => drop(inspect(&bytes)?),
+        }
+        Ok(Self::new(&bytes, String::new(), HashMap::new()))
     }
 
     /// As [`from_bytes`](Self::from_bytes), from a file.
@@ -84,7 +90,17 @@ impl CodeObject {
         }))
     }
 
-    /// The image, to save for [`from_bytes`](Self::from_bytes).
+    /// The one code object to load on a device of `arch`, and what is in it. HIP is never given a
+    /// bundle, so what it loads is what was checked.
+    pub(crate) fn image_for(&self, arch: &str) -> Result<(&[u8], Image)> {
+        let code = match bundle::entries(self.as_bytes())? {
+            Some(entries) => bundle::choose(&entries, arch)?,
+            None => self.as_bytes(),
+        };
+        Ok((code, inspect(code)?))
+    }
+
+    /// The image, never compressed, to save for [`from_bytes`](Self::from_bytes).
     #[doc(alias = "hiprtcGetCode", alias = "hiprtcGetCodeSize")]
     pub fn as_bytes(&self) -> &[u8] {
         &bytemuck::cast_slice(&self.0.words)[..self.0.len]

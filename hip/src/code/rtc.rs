@@ -9,6 +9,7 @@ use hip_sys::{LoadError, Version, hiprtcProgram, hiprtcResult};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{buffer_text, c_string, static_text};
+use crate::temp_folder;
 
 /// Calls a hiprtc function and turns its status into a [`Result`].
 macro_rules! rtc {
@@ -124,7 +125,6 @@ impl CompileOptions {
             }
         }
         let arch = arch.map_or_else(|| device.map_or_else(Device::current, Ok)?.arch(), Ok)?;
-        super::arch::check(&arch)?;
         let first = format!("--offload-arch={arch}");
         let arguments = [&first]
             .into_iter()
@@ -250,6 +250,7 @@ pub(super) fn compile(
 ) -> Result<Output> {
     let (arguments, arch) = options.arguments(device)?;
     let program = Program::new(source, options)?;
+    super::compiler::check_arch(&arch)?;
     let mut expressions = HashMap::new();
     for expression in &options.name_expressions {
         // hiprtc strips brackets from the end, and then reads a first character that may be gone.
@@ -276,6 +277,10 @@ pub(super) fn compile(
     };
     let log = program.log();
     compiled.map_err(|error| {
+        let error = match temp_folder::problem() {
+            Some(problem) => error.context(problem).with_kind(ErrorKind::Io),
+            None => error,
+        };
         error
             .context(format_args!("cannot compile for {arch:?}"))
             .with_log(log.clone().unwrap_or_default())

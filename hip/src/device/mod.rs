@@ -110,6 +110,11 @@ impl Device {
         self.0
     }
 
+    /// The same as [`as_raw`](Self::as_raw), since a device number owns nothing.
+    pub fn into_raw(self) -> c_int {
+        self.0
+    }
+
     /// The device that C calls `raw`. The number is checked, so this is safe.
     pub fn from_raw(raw: c_int) -> Result<Self> {
         let negative = |_| {

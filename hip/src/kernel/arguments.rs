@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 
 use bytemuck::Pod;
 
+use crate::code::Parameter;
 use crate::memory::{Buffer, DeviceSlice, DeviceSliceMut, Memory};
 use crate::stream::Access;
 
@@ -20,7 +21,7 @@ pub struct In<T>(PhantomData<T>);
 pub struct Out<T>(PhantomData<T>);
 
 pub(super) mod sealed {
-    use super::{Access, c_void};
+    use super::{Access, Parameter, c_void};
 
     #[derive(Clone, Copy, Debug)]
     pub struct Layout {
@@ -36,7 +37,8 @@ pub(super) mod sealed {
     }
 
     pub trait Signature {
-        fn layouts() -> Vec<Layout>;
+        /// `None` if each launch brings its own.
+        fn layouts() -> Option<Vec<Layout>>;
     }
 
     pub trait Arg<P: Param> {
@@ -45,6 +47,15 @@ pub(super) mod sealed {
     }
 
     pub trait Args<S> {
+        /// Whether these are what the kernel takes. For a tuple, the lookup has checked that.
+        #[inline(always)]
+        fn fit(&self, _: &[Parameter]) -> bool {
+            true
+        }
+        /// Why they do not [fit](Self::fit).
+        fn mismatch(&self, _: &[Parameter]) -> Option<String> {
+            None
+        }
         /// Whether `test` holds for every buffer. Unlike an iterator, this always compiles to
         /// straight-line code.
         fn all(&self, test: impl Fn(Access<'_>) -> bool) -> bool;
@@ -56,11 +67,45 @@ pub(super) mod sealed {
 
 use sealed::Layout;
 
+impl Layout {
+    pub(super) const BUFFER: Self = Self {
+        name: "a buffer",
+        size: size_of::<*mut c_void>(),
+        is_buffer: true,
+    };
+
+    #[inline(always)]
+    pub(super) fn fits(&self, parameter: &Parameter) -> bool {
+        self.size == parameter.size && !(self.is_buffer && parameter.by_value)
+    }
+}
+
+/// How the signature or list, as `what` calls it, differs from the compiled parameters.
+pub(super) fn mismatch(parameters: &[Parameter], given: &[Layout], what: &str) -> Option<String> {
+    if parameters.len() != given.len() {
+        let sizes: Vec<_> = parameters.iter().map(|parameter| parameter.size).collect();
+        return Some(format!(
+            "has {} parameters, of {sizes:?} bytes, but the {what} has {}",
+            sizes.len(),
+            given.len()
+        ));
+    }
+    let index = (0..given.len()).find(|&i| !given[i].fits(&parameters[i]))?;
+    let (Layout { name, size, .. }, taken, number) =
+        (given[index], parameters[index].size, index + 1);
+    Some(if taken == size {
+        format!("takes a value as parameter {number}, but the {what} has {name}")
+    } else {
+        format!("takes {taken} bytes as parameter {number}, but the {what} has {name}, of {size}")
+    })
+}
+
 /// One parameter in a kernel's signature: [`In`], [`Out`], or a [`Pod`] value such as a number or
 /// a `#[repr(C)]` struct. This trait is sealed.
 pub trait Param: sealed::Param {}
 
-/// A kernel's parameters: a tuple of up to 24 [`Param`]s. This trait is sealed.
+/// A kernel's parameters: a tuple of up to 24 [`Param`]s, or [`Dynamic`](crate::Dynamic). This
+/// trait is sealed.
 pub trait Signature: sealed::Signature {}
 
 /// What can be passed for the parameter `P`. This trait is sealed.
@@ -78,7 +123,8 @@ pub trait Signature: sealed::Signature {}
 )]
 pub trait Arg<P: Param>: sealed::Arg<P> {}
 
-/// A tuple with an [`Arg`] for each parameter of the signature `S`. This trait is sealed.
+/// A tuple with an [`Arg`] for each parameter of the signature `S`, or `&`[`ArgList`](crate::ArgList)
+/// for [`Dynamic`](crate::Dynamic). This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "the arguments `{Self}` do not match the kernel's parameters `{S}`"
 )]
@@ -117,7 +163,7 @@ macro_rules! buffer_params {
             type Value = *mut c_void;
 
             fn layout() -> Layout {
-                Layout { name: "a buffer", size: size_of::<*mut T>(), is_buffer: true }
+                Layout::BUFFER
             }
         }
     )*};
@@ -169,8 +215,8 @@ macro_rules! tuples {
     (@one $($param:ident $arg:ident $value:ident),*) => {
         impl<$($param: Param),*> Signature for ($($param,)*) {}
         impl<$($param: Param),*> sealed::Signature for ($($param,)*) {
-            fn layouts() -> Vec<Layout> {
-                vec![$($param::layout()),*]
+            fn layouts() -> Option<Vec<Layout>> {
+                Some(vec![$($param::layout()),*])
             }
         }
 

@@ -12,6 +12,7 @@ use hip_sys::{
 use super::arguments::Args;
 use super::config::LaunchConfig;
 use super::occupancy::Occupancy;
+use crate::code::Parameter;
 use crate::device::{Attribute, Device};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{Handle, call, check, clear_last_error};
@@ -47,6 +48,8 @@ pub struct Kernel<S> {
     /// The block size of the best occupancy.
     block_size: u32,
     name: Arc<str>,
+    /// As compiled. They are unknown for a kernel that was looked up elsewhere.
+    parameters: Option<Arc<[Parameter]>>,
     signature: PhantomData<fn(S)>,
 }
 
@@ -57,6 +60,7 @@ impl<S> Kernel<S> {
         module: Arc<Resource>,
         raw: hipFunction_t,
         name: &str,
+        parameters: Option<Arc<[Parameter]>>,
     ) -> Result<Self> {
         use hipFunction_attribute as A;
         let device = module.device();
@@ -82,6 +86,7 @@ impl<S> Kernel<S> {
             attributes,
             block_size: 0,
             name: name.into(),
+            parameters,
             signature: PhantomData,
         };
         kernel.block_size = kernel.occupancy().max_potential_block_size()?.block_size;
@@ -90,6 +95,12 @@ impl<S> Kernel<S> {
 
     /// The C handle.
     pub fn as_raw(&self) -> hipFunction_t {
+        self.raw.0
+    }
+
+    /// Gives up the C handle. Its module then stays loaded for the life of the process.
+    pub fn into_raw(self) -> hipFunction_t {
+        std::mem::forget(self.module);
         self.raw.0
     }
 
@@ -149,6 +160,25 @@ impl<S> Kernel<S> {
         Err(error.context(format_args!("cannot launch `{}`", self.name)))
     }
 
+    #[inline(always)]
+    fn takes(&self, arguments: &impl Args<S>) -> bool {
+        (self.parameters.as_deref()).is_none_or(|parameters| arguments.fit(parameters))
+    }
+
+    fn check_arguments(&self, arguments: &impl Args<S>) -> Result<()> {
+        let misfit = self
+            .parameters
+            .as_deref()
+            .filter(|_| !self.takes(arguments));
+        match misfit.and_then(|parameters| arguments.mismatch(parameters)) {
+            Some(mismatch) => {
+                let message = format!("kernel `{}` {mismatch}", self.name);
+                Err(Error::new(ErrorKind::SignatureMismatch, message))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Enqueues the kernel, after whatever work conflicts with its arguments.
     ///
     /// # Safety
@@ -172,6 +202,7 @@ impl<S> Kernel<S> {
             && (arguments.all(|access| access.touch.is_stamped(timeline, epoch))
                 || Self::are_on_record(stream, epoch, &arguments))
             && self.fits(&config)
+            && self.takes(&arguments)
             && !timeline.has_detour()
             && !reentry::in_callback()
         {
@@ -228,7 +259,7 @@ impl<S> Kernel<S> {
         }
         let (grid, block, shared) = (config.grid(), config.block(), config.shared_memory_bytes());
         self.submit(stream, &config, &arguments, |raw| {
-            // SAFETY: the caller vouches for the kernel, and the lookup checked the values' sizes.
+            // SAFETY: the caller vouches for the kernel, and the values' sizes were checked.
             arguments.with_pointers(|values| unsafe {
                 call!(hipModuleLaunchCooperativeKernel(
                     self.raw.0, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, raw,
@@ -248,7 +279,7 @@ impl<S> Kernel<S> {
         arguments: &impl Args<S>,
     ) -> Result<hipError_t, LoadError> {
         let (grid, block, shared) = (config.grid(), config.block(), config.shared_memory_bytes());
-        // SAFETY: the caller vouches for the kernel, and the lookup checked the values' sizes.
+        // SAFETY: the caller vouches for the kernel, and the values' sizes were checked.
         arguments.with_pointers(|values| unsafe {
             hip_sys::hipModuleLaunchKernel(
                 self.raw.0,
@@ -293,6 +324,7 @@ impl<S> Kernel<S> {
         enqueue: impl FnOnce(hipStream_t) -> Result<()>,
     ) -> Result<()> {
         self.check(config)?;
+        self.check_arguments(arguments)?;
         stream.device().require_same("kernel", self.device())?;
         stream.submit(
             Route::Kernel,
@@ -315,6 +347,7 @@ impl<S> Clone for Kernel<S> {
         Self {
             module: self.module.clone(),
             name: self.name.clone(),
+            parameters: self.parameters.clone(),
             ..*self
         }
     }

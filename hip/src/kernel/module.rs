@@ -6,15 +6,15 @@ use std::ffi::c_void;
 use std::fmt;
 use std::path::Path;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use bytemuck::Pod;
 use hip_sys::hipModule_t;
 
-use super::arguments::Signature;
-use super::arguments::sealed::Layout;
+use super::arguments::{Signature, mismatch};
 use super::function::Kernel;
-use crate::code::{CodeObject, CompileOptions, Image, Parameter, inspect};
+use crate::code::{CodeObject, CompileOptions, Image};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{c_string, call, lock};
@@ -31,6 +31,7 @@ struct Loaded {
     resource: Arc<Resource>,
     code: CodeObject,
     image: Image,
+    given_up: Arc<AtomicBool>,
     /// The globals that have a buffer, by address.
     globals: Mutex<HashMap<usize, Weak<()>>>,
 }
@@ -38,13 +39,16 @@ struct Loaded {
 /// HIP keeps pointing into the image, so that has to outlive the module.
 struct Unload {
     _code: CodeObject,
+    /// Set by [`Module::into_raw`].
+    given_up: Arc<AtomicBool>,
 }
 
 impl Backing for Unload {
     unsafe fn release(self: Box<Self>, raw: *mut c_void, pending: Pending) {
         // SAFETY: the module is ours, and no work uses it any more.
         let destroy = |()| unsafe { call!(hipModuleUnload(raw.cast())) };
-        if pending.wait_on_host().and_then(destroy).is_err() {
+        let idle = pending.wait_on_host();
+        if self.given_up.load(Ordering::Relaxed) || idle.and_then(destroy).is_err() {
             std::mem::forget(self);
         }
     }
@@ -68,18 +72,16 @@ impl Module {
     #[doc(alias = "hipModuleLoadData", alias = "hipModuleUnload")]
     pub fn load(device: Device, code: &CodeObject) -> Result<Self> {
         let arch = device.arch()?;
-        let image = inspect(code.as_bytes(), Some(&arch))?;
+        let (bytes, image) = code.image_for(&arch)?;
         let _current = device.enter()?;
         let mut raw = null_mut();
         // SAFETY: a `CodeObject` is a whole image from a compiler, and the module keeps it alive.
         unsafe {
-            call!(hipModuleLoadData(&mut raw, code.as_bytes().as_ptr().cast())).map_err(
-                |error| {
-                    error.context(format_args!(
-                        "cannot load the code on {device}, which needs code for {arch}"
-                    ))
-                },
-            )?;
+            call!(hipModuleLoadData(&mut raw, bytes.as_ptr().cast())).map_err(|error| {
+                error.context(format_args!(
+                    "cannot load the code on {device}, which needs code for {arch}"
+                ))
+            })?;
             Ok(Self::adopt(device, raw, code, image))
         }
     }
@@ -109,7 +111,7 @@ impl Module {
     /// # Safety
     /// `raw` was loaded on `device` from the same bytes as `code`, and nothing else unloads it.
     pub unsafe fn from_raw(device: Device, raw: hipModule_t, code: &CodeObject) -> Result<Self> {
-        let image = inspect(code.as_bytes(), Some(&device.arch()?))?;
+        let (_, image) = code.image_for(&device.arch()?)?;
         // SAFETY: the caller vouches for the module.
         Ok(unsafe { Self::adopt(device, raw, code, image) })
     }
@@ -117,8 +119,10 @@ impl Module {
     /// # Safety
     /// As for `from_raw`.
     unsafe fn adopt(device: Device, raw: hipModule_t, code: &CodeObject, image: Image) -> Self {
+        let given_up = Arc::<AtomicBool>::default();
         let backing = Box::new(Unload {
             _code: code.clone(),
+            given_up: given_up.clone(),
         });
         // SAFETY: the module is ours to unload.
         let resource = unsafe {
@@ -134,6 +138,7 @@ impl Module {
             resource,
             code: code.clone(),
             image,
+            given_up,
             globals: Mutex::default(),
         }))
     }
@@ -141,6 +146,13 @@ impl Module {
     /// The C handle.
     pub fn as_raw(&self) -> hipModule_t {
         self.0.resource.raw().cast()
+    }
+
+    /// Gives up the C handle, for the caller to unload once the module's clones, kernels, globals
+    /// and graphs are dropped. HIP points into the code, so that stays in memory.
+    pub fn into_raw(self) -> hipModule_t {
+        self.0.given_up.store(true, Ordering::Relaxed);
+        self.as_raw()
     }
 
     /// The device that the module is loaded on.
@@ -168,7 +180,8 @@ impl Module {
     ///
     /// `S` is the tuple of its parameters: [`In<T>`](crate::In) for `const T*`,
     /// [`Out<T>`](crate::Out) for `T*`, and the Rust type for a value. Their number and sizes are
-    /// checked against the compiled code.
+    /// checked against the compiled code. With [`Dynamic`](crate::Dynamic), each launch checks its
+    /// own [`ArgList`](crate::ArgList).
     #[doc(alias = "hipModuleGetFunction")]
     pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
         let symbol = self.symbol(name);
@@ -179,7 +192,9 @@ impl Module {
             );
             Error::new(ErrorKind::NotFound, message)
         })?;
-        if let Some(mismatch) = mismatch(parameters, &S::layouts()) {
+        if let Some(layouts) = S::layouts()
+            && let Some(mismatch) = mismatch(parameters, &layouts, "signature")
+        {
             return Err(Error::new(
                 ErrorKind::SignatureMismatch,
                 format!("kernel `{name}` {mismatch}"),
@@ -196,7 +211,7 @@ impl Module {
                 self.as_raw(),
                 symbol.as_ptr()
             ))?;
-            Kernel::new(self.0.resource.clone(), raw, name)
+            Kernel::new(self.0.resource.clone(), raw, name, Some(parameters.clone()))
         }
     }
 
@@ -263,46 +278,12 @@ impl<S> Kernel<S> {
     /// A kernel that was looked up elsewhere. Its parameters are not checked.
     ///
     /// # Safety
-    /// `raw` is a function of `module` whose parameters have the number and sizes of `S`.
+    /// `raw` is a function of `module` whose parameters have the number and sizes of `S`, or for
+    /// [`Dynamic`](crate::Dynamic) those of every list that it is launched with.
     pub unsafe fn from_raw(module: &Module, raw: hip_sys::hipFunction_t) -> Result<Self> {
         // SAFETY: the caller vouches for the function.
-        unsafe { Self::new(module.0.resource.clone(), raw, &format!("{raw:p}")) }
+        unsafe { Self::new(module.0.resource.clone(), raw, &format!("{raw:p}"), None) }
     }
-}
-
-/// How the signature differs from the compiled parameters.
-fn mismatch(parameters: &[Parameter], signature: &[Layout]) -> Option<String> {
-    if parameters.len() != signature.len() {
-        let sizes: Vec<_> = parameters.iter().map(|parameter| parameter.size).collect();
-        return Some(format!(
-            "has {} parameters, of {sizes:?} bytes, but the signature has {}",
-            sizes.len(),
-            signature.len()
-        ));
-    }
-    parameters.iter().zip(signature).zip(1..).find_map(
-        |(
-            (
-                parameter,
-                Layout {
-                    name,
-                    size,
-                    is_buffer,
-                },
-            ),
-            number,
-        )| {
-            if parameter.size != *size {
-                return Some(format!(
-                    "takes {} bytes as parameter {number}, but the signature has {name}, of {size}",
-                    parameter.size
-                ));
-            }
-            (parameter.by_value && *is_buffer).then(|| {
-                format!("takes a value as parameter {number}, but the signature has {name}")
-            })
-        },
-    )
 }
 
 impl fmt::Debug for Module {

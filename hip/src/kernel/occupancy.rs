@@ -28,6 +28,11 @@ impl HostFunction {
         self.0.0
     }
 
+    /// The same as [`as_raw`](Self::as_raw), since a host function owns nothing.
+    pub fn into_raw(self) -> *const c_void {
+        self.as_raw()
+    }
+
     /// Questions about how many of the kernel's blocks run at once on `device`.
     pub fn occupancy(self, device: Device) -> Occupancy<'static> {
         Occupancy::new(device, Function::Host(self))
@@ -113,6 +118,19 @@ impl Occupancy<'_> {
         self.shared_memory.min(c_int::MAX as usize)
     }
 
+    /// The most threads in a block that the kernel's launch bounds allow. Its device is current.
+    fn launch_bound(&self) -> Result<c_int> {
+        match self.function {
+            Function::Module(_, max_threads) => Ok(saturate(max_threads)),
+            Function::Host(function) => {
+                let mut attributes = hip_sys::hipFuncAttributes::default();
+                // SAFETY: the function is alive, and the pointer is to a local.
+                unsafe { call!(hipFuncGetAttributes(&mut attributes, function.as_raw())) }?;
+                Ok(attributes.maxThreadsPerBlock)
+            }
+        }
+    }
+
     /// How many blocks of `block_size` threads one multiprocessor runs at once. It is zero if even
     /// one is too large.
     #[doc(alias = "hipOccupancyMaxActiveBlocksPerMultiprocessor")]
@@ -164,7 +182,8 @@ impl Occupancy<'_> {
                 "no occupancy for blocks of {block_size} threads"
             ))
         })?;
-        Ok(blocks as u32)
+        let fits = threads <= self.launch_bound()?;
+        Ok(if fits { blocks as u32 } else { 0 })
     }
 
     /// The share of a multiprocessor's threads that blocks of `block_size` keep busy, from 0 to 1.
@@ -185,15 +204,7 @@ impl Occupancy<'_> {
     #[doc(alias = "hipModuleOccupancyMaxPotentialBlockSizeWithFlags")]
     pub fn max_potential_block_size(&self) -> Result<BlockSize> {
         let _current = self.device.enter()?;
-        let bound = match self.function {
-            Function::Module(_, max_threads) => saturate(max_threads),
-            Function::Host(function) => {
-                let mut attributes = hip_sys::hipFuncAttributes::default();
-                // SAFETY: the function is alive, and the pointer is to a local.
-                unsafe { call!(hipFuncGetAttributes(&mut attributes, function.as_raw())) }?;
-                attributes.maxThreadsPerBlock
-            }
-        };
+        let bound = self.launch_bound()?;
         let limit = if self.block_size_limit == 0 {
             bound
         } else {
@@ -222,7 +233,8 @@ impl Occupancy<'_> {
             }
         }?;
         Ok(BlockSize {
-            block_size: block as u32,
+            // HIP rounds the limit up to whole waves. The grid is right for the limit too.
+            block_size: block.min(limit) as u32,
             min_grid_size: grid as u32,
         })
     }

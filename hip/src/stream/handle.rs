@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{call, lock};
 use crate::order::{Recording, Timeline};
-use crate::reentry;
+use crate::{reentry, temp_folder};
 
 /// The message of a callback's panic, until someone has been told of it.
 pub(super) type Panicked = Arc<Mutex<Option<String>>>;
@@ -59,6 +59,7 @@ impl Stream {
     #[doc(alias = "hipExtStreamCreateWithCUMask", alias = "hipStreamDestroy")]
     pub fn with_options(device: Device, options: StreamOptions) -> Result<Self> {
         let _current = device.enter()?;
+        temp_folder::require_for_stream()?;
         let raw = options.create()?;
         // SAFETY: the stream is new, and on the current device.
         Ok(unsafe { Self::from_raw(device, raw) })
@@ -67,6 +68,7 @@ impl Stream {
     /// The device's null stream.
     pub fn null(device: Device) -> Result<Self> {
         static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
+        temp_folder::require_for_stream()?;
         // SAFETY: every device has a null stream for the life of the process.
         let create = || Ok(unsafe { Self::borrow_raw(device, null_mut()) });
         cached(&mut lock(&STREAMS), device, create)

@@ -1,11 +1,11 @@
 //! Compiling, loading and launching.
 
 use hip::{
-    Attribute, CodeObject, CompileOptions, ErrorKind, In, LaunchConfig, Module, Out, Pod, Result,
-    Zeroable,
+    Attribute, CodeObject, CompileOptions, ErrorKind, In, Kernel, LaunchConfig, Module, Out, Pod,
+    Result, Stream, Zeroable, sys,
 };
 
-use crate::support::{code, device, module, refused, require_amd, stream};
+use crate::support::{alone, code, device, module, refused, require_amd, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["kernels" =>
@@ -14,13 +14,18 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         structs_bytes_and_null_pointers_arrive,
         configurations_are_checked,
         occupancy_respects_launch_bounds,
+        blocks_stay_within_bounds_that_are_not_whole_waves,
         a_cooperative_launch_runs_or_is_refused,
         templates_headers_and_defines_compile,
         a_compile_error_has_the_log,
         unknown_architectures_are_errors,
+        the_compiler_says_which_architectures_it_knows,
         bad_text_is_refused,
         files_load_or_are_named_in_the_error,
-        bundles_are_checked_and_loaded,
+        a_missing_temporary_folder_is_named,
+        a_missing_temporary_folder_is_named_by_the_runtime,
+        the_temporary_folder_may_have_spaces_and_accents,
+        raw_handles_can_be_given_up_and_taken_back,
         globals_are_checked,
     ]
 }
@@ -169,6 +174,31 @@ fn occupancy_respects_launch_bounds() -> Result<()> {
     Ok(())
 }
 
+fn blocks_stay_within_bounds_that_are_not_whole_waves() -> Result<()> {
+    let bounds = [16, 32, 96, 100, 1000];
+    let source = bounds.map(|bound| {
+        format!(
+            r#"extern "C" __global__ void __launch_bounds__({bound}) size_{bound}(unsigned* out) {{ *out = blockDim.x; }}"#
+        )
+    });
+    let (stream, module) = (stream(), Module::compile(device(), &source.join("\n"))?);
+    for bound in bounds {
+        let kernel = module.kernel::<(Out<u32>,)>(&format!("size_{bound}"))?;
+        let (occupancy, mut size) = (kernel.occupancy(), stream.zeros(1)?);
+        let config = kernel.config_for(1)?;
+        assert_eq!(occupancy.config_for(1)?, config);
+        // SAFETY: every thread writes the same value to the one element.
+        unsafe { kernel.launch(&stream, config, (&mut size,)) }?;
+        assert_eq!(stream.download(&size)?, [config.block().x]);
+        assert!(config.block().x <= bound);
+        let limited = occupancy.block_size_limit(10).max_potential_block_size()?;
+        assert_eq!(limited.block_size, 10);
+        assert!(occupancy.max_active_blocks(bound)? > 0);
+        assert_eq!(occupancy.max_active_blocks(bound + 1)?, 0);
+    }
+    Ok(())
+}
+
 fn a_cooperative_launch_runs_or_is_refused() -> Result<()> {
     let (stream, reverse) = (stream(), module().kernel::<(Out<u32>,)>("reverse")?);
     let mut values = stream.upload(&[1, 2, 3])?;
@@ -262,6 +292,25 @@ fn unknown_architectures_are_errors() {
     }
 }
 
+/// Releases and builds differ in which of these they have, and hiprtc 6 crashes on the others.
+fn the_compiler_says_which_architectures_it_knows() {
+    require_amd("for its architectures");
+    let compile = |arch| CodeObject::compile("", &CompileOptions::new().arch(arch));
+    for arch in [
+        "gfx940",
+        "gfx1152",
+        "gfx1250",
+        "gfx12-generic",
+        "amdgcnspirv",
+    ] {
+        if let Err(error) = compile(arch) {
+            assert!(error.to_string().contains(arch), "{error}");
+        }
+    }
+    // No device that runs HIP has this one, but every compiler does.
+    compile("gfx600").unwrap();
+}
+
 fn bad_text_is_refused() {
     let (compile, options) = (
         |source, options| CodeObject::compile(source, &options),
@@ -318,7 +367,7 @@ fn files_load_or_are_named_in_the_error() -> Result<()> {
     for (content, words) in [
         (&b""[..], "0 bytes"),
         (b"__global__ void f() {}", "neither ELF"),
-        (b"CCOB", "--no-offload-compress"),
+        (b"CCOB", "truncated"),
     ] {
         std::fs::write(&path, content).unwrap();
         refused(load(), ErrorKind::InvalidImage, words);
@@ -327,44 +376,56 @@ fn files_load_or_are_named_in_the_error() -> Result<()> {
     load()?.kernel::<()>("nothing").map(drop)
 }
 
-fn bundles_are_checked_and_loaded() -> Result<()> {
-    require_amd("for offload bundles");
-    let bundle = |arch: &str| {
-        let (id, image) = (
-            format!("hipv4-amdgcn-amd-amdhsa--{arch}"),
-            code().as_bytes(),
-        );
-        let numbers = [1, 4096, image.len() as u64, id.len() as u64].map(u64::to_le_bytes);
-        let mut bytes = [
-            b"__CLANG_OFFLOAD_BUNDLE__",
-            numbers.as_flattened(),
-            id.as_bytes(),
-        ]
-        .concat();
-        bytes.resize(4096, 0);
-        [&bytes, image].concat()
-    };
-    // SAFETY: apart from their end, the bytes are the compiler's, in the bundler's wrapping.
-    let load = |bytes: &[u8]| unsafe { Module::from_bytes(device(), bytes) };
-    let whole = bundle(&device().arch()?);
-    for len in (0..128).chain([4096, whole.len() - 1]) {
-        refused(load(&whole[..len]), ErrorKind::InvalidImage, "code object");
-    }
-    refused(
-        load(&bundle("gfx803")),
-        ErrorKind::InvalidImage,
-        "[\"gfx803\"] but none for gfx",
-    );
-    let foreign = CodeObject::compile(
-        "__global__ void f() {}",
-        &CompileOptions::new().arch("gfx900"),
-    )?;
-    refused(
-        Module::load(device(), &foreign),
-        ErrorKind::InvalidImage,
-        "needs code for gfx",
-    );
-    load(&whole)?.kernel::<()>("nothing").map(drop)
+/// Without the compiler's own cache, which would spare it the folder.
+fn with_temporary_folder(folder: &str, case: impl FnOnce()) {
+    require_amd("for its compiler's files");
+    testkit::isolated(&[("TMPDIR", folder), ("AMD_COMGR_CACHE", "0")], case);
+}
+
+const MISSING_FOLDER: &str = "/no such folder/é";
+
+fn a_missing_temporary_folder_is_named() {
+    with_temporary_folder(MISSING_FOLDER, || {
+        let compiled = CodeObject::compile("", &CompileOptions::new());
+        refused(compiled, ErrorKind::Io, MISSING_FOLDER);
+    });
+}
+
+fn a_missing_temporary_folder_is_named_by_the_runtime() {
+    with_temporary_folder(MISSING_FOLDER, || {
+        for stream in [Stream::new, Stream::null, Stream::per_thread] {
+            let used = stream(device()).and_then(|stream| stream.zeros::<u8>(1));
+            let error = refused(used, ErrorKind::Io, MISSING_FOLDER);
+            assert!(!error.to_string().contains("drop other"), "{error}");
+        }
+    });
+}
+
+fn the_temporary_folder_may_have_spaces_and_accents() {
+    let folder = format!("{}/mes fichiers é/", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::create_dir_all(&folder).unwrap();
+    with_temporary_folder(&folder, || templates_headers_and_defines_compile().unwrap());
+}
+
+fn raw_handles_can_be_given_up_and_taken_back() {
+    alone(|| {
+        let (stream, mut values) = (stream(), hip::PinnedBuffer::from_slice(device(), &[1, 2])?);
+        let raw = module().into_raw();
+        // SAFETY: the module is from this code, and was given up.
+        let module = unsafe { Module::from_raw(device(), raw, code()) }?;
+        let function = module.kernel::<(Out<u32>,)>("reverse")?.into_raw();
+        // SAFETY: the function is this module's, with this parameter.
+        let reverse = unsafe { Kernel::<(Out<u32>,)>::from_raw(&module, function) }?;
+        let config = LaunchConfig::new(1, 2).shared_memory(8);
+        // SAFETY: there are 2 threads, and shared memory for them.
+        unsafe { reverse.launch(&stream, config, (&mut values,)) }?;
+        assert_eq!(values.to_vec()?, [2, 1]);
+
+        // SAFETY: the module was given up, and nothing refers to it.
+        let unloaded = unsafe { sys::hipModuleUnload(self::module().into_raw()) }?;
+        assert_eq!(unloaded, sys::hipError_t::hipSuccess);
+        Ok(())
+    });
 }
 
 fn globals_are_checked() -> Result<()> {

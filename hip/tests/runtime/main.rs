@@ -1,5 +1,7 @@
 //! The `hip` crate on the real HIP library.
 
+mod arg_lists;
+mod bundles;
 mod calls;
 mod faults;
 mod futures;
@@ -15,6 +17,8 @@ mod support;
 
 fn main() -> std::process::ExitCode {
     let subjects = [
+        arg_lists::cases(),
+        bundles::cases(),
         calls::cases(),
         faults::cases(),
         futures::cases(),
