@@ -1,5 +1,6 @@
 //! Maintenance commands for the workspace, run as `cargo xtask COMMAND`.
 
+mod api;
 mod bindings;
 mod coverage;
 mod headers;
@@ -13,6 +14,7 @@ use anyhow::{Result, bail};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
+  api                    fail if a public item or feature of the last release is gone or changed
   bindings [--check]     regenerate the committed bindings, or fail if they are not current
   coverage [--check]     the same for docs/guide/coverage.md
   onnx-conformance DIR [--target ref|gpu] [--expect FILE]
@@ -21,6 +23,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
 fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
+        ["api"] => api::run(),
         ["bindings"] => bindings::run(false),
         ["bindings", "--check"] => bindings::run(true),
         ["coverage"] => coverage::run(false),
