@@ -7,11 +7,11 @@
 use std::ptr::null_mut;
 use std::sync::Once;
 
+use binding::{call, create};
 use miopen_sys::{miopenFusionDirection_t, miopenHandle_t};
 
 use crate::element::DataType;
 use crate::error::Result;
-use crate::ffi::{call, create};
 use crate::tensor::TensorDescriptor;
 
 /// Makes MIOpen open the database of fusion plans, if this crate has not done so in this process.
@@ -42,14 +42,14 @@ unsafe fn look_up_impossible_plan(handle: miopenHandle_t) -> Result<()> {
             miopenDestroyFusionPlan
         )?;
         call!(miopenCreateOpConvForward(
-            plan.raw(),
+            plan.as_raw(),
             &mut op,
-            convolution.raw(),
+            convolution.as_raw(),
             tensor
         ))?;
         for _ in 0..4 {
-            call!(miopenCreateOpBiasForward(plan.raw(), &mut op, tensor))?;
+            call!(miopenCreateOpBiasForward(plan.as_raw(), &mut op, tensor))?;
         }
-        call!(miopenCompileFusionPlan(handle, plan.raw()))
+        call!(miopenCompileFusionPlan(handle, plan.as_raw()))
     }
 }

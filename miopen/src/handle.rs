@@ -4,17 +4,13 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::fmt;
-use std::ptr::null_mut;
-use std::sync::Arc;
 
+use binding::{Bound, Owned, Workspace, adopt, call, create, ensure};
 use hip::{Access, Device, DeviceBuffer, Queue, Stream};
-use miopen_sys::{miopenHandle, miopenHandle_t};
-
-use miopen_sys::Version;
+use miopen_sys::{Version, miopenHandle, miopenHandle_t};
 
 use crate::databases;
-use crate::error::{Result, ensure};
-use crate::ffi::{Owned, call, create};
+use crate::error::{Error, Result};
 use crate::numerics::NumericsMode;
 
 /// MIOpen's own version. ROCm 6.4 has 3.4.
@@ -25,14 +21,6 @@ pub fn version() -> Result<Version> {
     unsafe { call!(miopenGetVersion(&mut major, &mut minor, &mut patch)) }?;
     Ok(Version::new(major as u32, minor as u32, patch as u32))
 }
-
-/// The C handle. It owns the loaded kernels, so queued work and graphs share it.
-#[derive(Debug)]
-pub(crate) struct Context(Owned<miopenHandle>);
-
-// SAFETY: only the one `Handle`, which is not `Sync`, calls MIOpen through a context. The other
-// owners do nothing but drop it.
-unsafe impl Sync for Context {}
 
 /// MIOpen on one stream: its kernels, its workspace and its settings.
 ///
@@ -48,12 +36,8 @@ unsafe impl Sync for Context {}
 /// ```
 #[doc(alias = "miopenHandle_t")]
 pub struct Handle {
-    context: Arc<Context>,
-    stream: Stream,
-    workspace: RefCell<DeviceBuffer<u8>>,
-    /// Some kernels keep indices in the workspace, and another thread may launch a graph at any
-    /// time. So graphs get a workspace of their own.
-    captured_workspace: RefCell<DeviceBuffer<u8>>,
+    pub(crate) bound: Bound<miopenHandle, Error>,
+    workspace: Workspace,
     /// A byte that stands for rocBLAS's own scratch memory, so that graphs are ordered against it.
     hidden_scratch: RefCell<DeviceBuffer<u8>>,
     kernel_keys: RefCell<HashMap<String, Vec<usize>>>,
@@ -69,34 +53,35 @@ impl Handle {
         alias = "miopenDestroy"
     )]
     pub fn new(stream: &Stream) -> Result<Self> {
-        let _current = stream.device().make_current()?;
         // SAFETY: the functions are a pair, and `wrap` keeps the stream alive.
-        let raw = unsafe { create!(miopenCreateWithStream(stream.as_raw()), miopenDestroy) }?;
-        Self::wrap(raw, stream)
+        Self::wrap(stream, || unsafe {
+            create!(miopenCreateWithStream(stream.as_raw()), miopenDestroy)
+        })
     }
 
     /// Takes over a handle that was created elsewhere, and destroys it in the end.
     ///
     /// # Safety
-    /// `raw` is a live handle whose stream is `stream`. It was created with that stream's device
-    /// current, and nothing else uses or destroys it.
+    /// `raw` is a live handle that was created with the device of `stream` current, and nothing else
+    /// uses or destroys it.
     pub unsafe fn from_raw(stream: &Stream, raw: miopenHandle_t) -> Result<Self> {
         // SAFETY: the caller gives up the handle.
-        Self::wrap(
-            unsafe { Owned::adopt(raw, miopen_sys::miopenDestroy) },
-            stream,
-        )
+        let owned = unsafe { adopt!(raw, miopenDestroy) };
+        Self::wrap(stream, || Ok(owned))
     }
 
-    fn wrap(raw: Owned<miopenHandle>, stream: &Stream) -> Result<Self> {
-        let _current = stream.device().make_current()?;
-        // SAFETY: the handle is ours alone, and its device is current.
-        unsafe { databases::open_fusion_first(raw.raw()) };
+    fn wrap(stream: &Stream, create: impl FnOnce() -> Result<Owned<miopenHandle>>) -> Result<Self> {
+        // SAFETY: the handle is of the stream's device, and takes any stream of that.
+        let bound =
+            unsafe { Bound::new(stream, create, |raw, to| call!(miopenSetStream(raw, to))) }?;
+        bound.query(|raw| {
+            // SAFETY: the handle is ours alone, and its device is current.
+            unsafe { databases::open_fusion_first(raw) };
+            Ok(())
+        })?;
         Ok(Self {
-            context: Arc::new(Context(raw)),
-            stream: stream.clone(),
-            workspace: RefCell::new(stream.zeros(0)?),
-            captured_workspace: RefCell::new(stream.zeros(0)?),
+            bound,
+            workspace: Workspace::new(stream)?,
             hidden_scratch: RefCell::new(stream.zeros(1)?),
             kernel_keys: RefCell::default(),
             numerics: Cell::default(),
@@ -106,18 +91,43 @@ impl Handle {
 
     /// The C handle. Calls made with it are neither ordered nor captured; see [`enqueue`](Self::enqueue).
     pub fn as_raw(&self) -> miopenHandle_t {
-        self.context.0.raw()
+        self.bound.as_raw()
+    }
+
+    /// Gives up the C handle, set to the null stream. Wait for its work before destroying it.
+    ///
+    /// ```
+    /// let stream = hip::Stream::new(hip::Device::new(0)?)?;
+    /// let raw = miopen::Handle::new(&stream)?.into_raw().expect("no graph holds it");
+    /// // SAFETY: the handle is of this device, and was just given up.
+    /// let handle = unsafe { miopen::Handle::from_raw(&stream, raw) }?;
+    ///
+    /// let mut y = stream.zeros::<f32>(2)?;
+    /// let capture = stream.begin_capture()?;
+    /// miopen::fill(&handle, &mut y, 1.0)?;
+    /// let graph = capture.finish()?;
+    /// assert!(handle.into_raw().is_err());
+    /// # Ok::<(), miopen::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The handle comes back while a graph or a fusion plan needs its kernels.
+    #[expect(clippy::result_large_err, reason = "the error is the handle itself")]
+    pub fn into_raw(self) -> Result<miopenHandle_t, Self> {
+        self.bound
+            .into_raw()
+            .map_err(|bound| Self { bound, ..self })
     }
 
     /// The stream that operations are queued on.
     #[doc(alias = "miopenGetStream")]
     pub fn stream(&self) -> &Stream {
-        &self.stream
+        self.bound.stream()
     }
 
     /// The stream's device.
     pub fn device(&self) -> Device {
-        self.stream.device()
+        self.bound.device()
     }
 
     /// Runs [`check_numerics`](crate::check_numerics) on each floating-point input before every
@@ -176,57 +186,12 @@ impl Handle {
         let mut hidden = self.hidden_scratch.try_borrow_mut().ok();
         let hidden = hidden.as_deref_mut().map(Access::write);
         let accesses = Vec::from_iter(accesses.iter().copied().chain(hidden));
-        self.stream.enqueue(&accesses, |queue| {
-            queue.keep_alive(self.context.clone());
-            let _detour = (queue.as_raw() != self.stream.as_raw())
-                .then(|| Detour::new(self, queue))
-                .transpose()?;
-            Ok(work(self.as_raw(), queue))
-        })?
-    }
-
-    /// Runs MIOpen calls that queue nothing, with the device current.
-    pub(crate) fn query<R>(&self, work: impl FnOnce(miopenHandle_t) -> Result<R>) -> Result<R> {
-        let _current = self.device().make_current()?;
-        work(self.as_raw())
-    }
-
-    pub(crate) fn context(&self) -> &Arc<Context> {
-        &self.context
+        self.bound.enqueue(&accesses, work)
     }
 
     /// The workspace, grown to at least `bytes`. Its contents are arbitrary.
     pub(crate) fn workspace(&self, bytes: usize) -> Result<RefMut<'_, DeviceBuffer<u8>>> {
-        let slot = if self.stream.is_capturing() {
-            &self.captured_workspace
-        } else {
-            &self.workspace
-        };
-        let mut workspace = slot.borrow_mut();
-        if workspace.len() < bytes {
-            *workspace = self.stream.zeros(bytes)?;
-        }
-        Ok(workspace)
-    }
-
-    pub(crate) fn require_device(&self, what: &str, device: Device) -> Result<()> {
-        ensure!(
-            device == self.device(),
-            DeviceMismatch,
-            "{what} is on device {}, but the handle is on device {}",
-            device.id(),
-            self.device().id()
-        );
-        Ok(())
-    }
-
-    pub(crate) fn forbid_capture(&self, what: &str) -> Result<()> {
-        ensure!(
-            !self.stream.is_capturing(),
-            Capture,
-            "{what} cannot be part of a graph; do it before or after the capture"
-        );
-        Ok(())
+        Ok(self.workspace.get(bytes)?)
     }
 
     /// Refuses a problem whose key in MIOpen's kernel cache already belongs to another.
@@ -242,49 +207,8 @@ impl Handle {
     }
 }
 
-/// Points a handle at a capture's private stream, and back before that stream can be destroyed.
-struct Detour<'a> {
-    handle: miopenHandle_t,
-    previous: hip::sys::hipStream_t,
-    _borrow: &'a Handle,
-}
-
-impl<'a> Detour<'a> {
-    fn new(handle: &'a Handle, queue: &Queue) -> Result<Self> {
-        let mut previous = null_mut();
-        // SAFETY: the handle is alive, and the pointer is to a local.
-        unsafe { call!(miopenGetStream(handle.as_raw(), &mut previous)) }?;
-        let detour = Self {
-            handle: handle.as_raw(),
-            previous,
-            _borrow: handle,
-        };
-        // SAFETY: the queue's stream outlives the detour.
-        unsafe { call!(miopenSetStream(detour.handle, queue.as_raw())) }?;
-        Ok(detour)
-    }
-}
-
-impl Drop for Detour<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the handle is borrowed, and `previous` is its own stream or an outer detour's.
-        let _ = unsafe { call!(miopenSetStream(self.handle, self.previous)) };
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // Queued work or a graph may keep the context for longer than the stream lives.
-        // SAFETY: the handle is alive, and the null stream always is.
-        let _ = self.query(|raw| unsafe { call!(miopenSetStream(raw, null_mut())) });
-    }
-}
-
 impl fmt::Debug for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handle")
-            .field("raw", &self.as_raw())
-            .field("stream", &self.stream)
-            .finish_non_exhaustive()
+        self.bound.fmt(f)
     }
 }

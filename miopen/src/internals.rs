@@ -6,11 +6,12 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
+use binding::ensure;
 use hip::Access;
 use miopen_sys::{miopenHandle_t, miopenTensorDescriptor_t};
 
 use crate::element::{DataType, Element};
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Handle;
 use crate::numerics::{NumericsMode, abort};
 use crate::report::Role;
@@ -86,7 +87,7 @@ pub fn check_numerics<'a, T: Element>(
         LayoutMismatch,
         "{NAME} ignores strides, and {descriptor} is not packed; {REMEDY}"
     );
-    handle.forbid_capture(NAME)?;
+    handle.bound.forbid_capture(NAME)?;
     if descriptor.is_empty() {
         return Ok(false);
     }

@@ -32,7 +32,6 @@
 mod databases;
 mod element;
 mod error;
-mod ffi;
 mod handle;
 #[cfg(feature = "internals")]
 pub mod internals;

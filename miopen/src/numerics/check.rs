@@ -2,12 +2,13 @@
 
 use std::{fmt, mem};
 
+use binding::ensure;
 use hip::{Event, EventOptions, Stream};
 
 use super::options::NumericsOptions;
 use super::scanner::{Scan, scan};
 use crate::element::Element;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::report::NumericsReport;
 use crate::tensor::TensorView;
 

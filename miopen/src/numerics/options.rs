@@ -98,3 +98,9 @@ impl From<NumericsMode> for NumericsOptions {
         Self::new().mode(mode)
     }
 }
+
+impl From<&Self> for NumericsOptions {
+    fn from(options: &Self) -> Self {
+        options.clone()
+    }
+}

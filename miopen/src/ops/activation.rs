@@ -1,12 +1,13 @@
 //! Activation functions.
 
+use binding::{Owned, call, create, ensure};
 use miopen_sys::{miopenActivationDescriptor, miopenActivationMode_t};
 
 use super::operation::{Operand, Operation};
 use super::require;
+use super::scalar::{ONE, ZERO};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, Owned, ZERO, call, create};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
@@ -94,7 +95,7 @@ impl Activation {
                 |raw, [x, y]| unsafe {
                     call!(miopenActivationForward(
                         raw,
-                        function.raw(),
+                        function.as_raw(),
                         ONE,
                         row,
                         x,
@@ -123,7 +124,7 @@ impl Activation {
             operation.run([Operand::updated("x", x)], |raw, [x]| unsafe {
                 call!(miopenActivationForward(
                     raw,
-                    function.raw(),
+                    function.as_raw(),
                     ONE,
                     row,
                     x,
@@ -165,7 +166,7 @@ impl Activation {
             operation.run(operands, |raw, [x, y, dy, dx]| unsafe {
                 call!(miopenActivationBackward(
                     raw,
-                    function.raw(),
+                    function.as_raw(),
                     ONE,
                     row,
                     y,
@@ -223,7 +224,7 @@ impl Activation {
                 miopenDestroyActivationDescriptor
             )?;
             call!(miopenSetActivationDescriptor(
-                raw.raw(),
+                raw.as_raw(),
                 mode,
                 alpha,
                 beta,

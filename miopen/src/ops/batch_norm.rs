@@ -2,14 +2,15 @@
 
 use std::ffi::c_void;
 
+use binding::{call, ensure};
 use miopen_sys::miopenBatchNormMode_t;
 
 use super::operation::{Operand, Operation};
 use super::require;
 use super::reserve::{Origin, Reserve};
+use super::scalar::{ONE, ZERO};
 use crate::element::{DataType, Element};
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, ZERO, call};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 

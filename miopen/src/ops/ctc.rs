@@ -2,13 +2,13 @@
 
 use std::ffi::c_int;
 
+use binding::{call, create, ensure, int};
 use miopen_sys::miopenCTCLossAlgo_t;
 
 use super::operation::{Operand, Operation};
 use super::require;
 use crate::element::DataType;
-use crate::error::{Result, ensure};
-use crate::ffi::{call, create, int};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
@@ -88,7 +88,7 @@ impl CtcLoss {
     ) -> Result<()> {
         let (logits, losses, mut gradients) = (logits.into(), losses.into(), gradients.into());
         Operation::perform(handle, "CTC loss", |operation| {
-            handle.forbid_capture("copying the labels")?;
+            handle.bound.forbid_capture("copying the labels")?;
             let input = *logits.descriptor();
             let host = self.targets(&input, targets)?;
             require::contiguous("logits", &input)?;
@@ -108,13 +108,13 @@ impl CtcLoss {
             );
             // SAFETY: the functions are a pair. There is a count and a number of steps for each
             // sequence, and the counts add up to the labels.
-            let ctc = handle.query(|raw| unsafe {
+            let ctc = handle.bound.query(|raw| unsafe {
                 let ctc = create!(
                     miopenCreateCTCLossDescriptor(),
                     miopenDestroyCTCLossDescriptor
                 )?;
                 call!(miopenSetCTCLossDescriptor(
-                    ctc.raw(),
+                    ctc.as_raw(),
                     DataType::F32.as_raw(),
                     self.blank as c_int,
                     true
@@ -127,7 +127,7 @@ impl CtcLoss {
                     counts,
                     steps,
                     ALGORITHM,
-                    ctc.raw(),
+                    ctc.as_raw(),
                     &mut bytes
                 ))?;
                 Ok(ctc)
@@ -168,7 +168,7 @@ impl CtcLoss {
                         shape,
                         gradients,
                         ALGORITHM,
-                        ctc.raw(),
+                        ctc.as_raw(),
                         workspace,
                         bytes
                     ))

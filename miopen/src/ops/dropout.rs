@@ -2,14 +2,14 @@
 
 use std::ffi::c_void;
 
+use binding::{Owned, call, create, ensure};
 use miopen_sys::{miopenDropoutDescriptor, miopenHandle_t, miopenRNGType_t};
 
 use super::operation::{Operand, Operation};
 use super::require;
 use super::reserve::{Origin, Reserve};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{Owned, call, create};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
@@ -64,7 +64,7 @@ impl Dropout {
         Operation::perform(handle, "dropout forward", |operation| {
             require::same("y", y.descriptor(), x.descriptor())?;
             let problem = self.problem(handle, "x", x.descriptor())?;
-            let (dropout, row) = (problem.dropout.raw(), problem.row.as_raw());
+            let (dropout, row) = (problem.dropout.as_raw(), problem.row.as_raw());
             let mut states = handle.workspace(problem.state_bytes)?;
             reserve.fill(handle, self.origin(x.descriptor()), |mask| {
                 let operands = [
@@ -117,7 +117,7 @@ impl Dropout {
         Operation::perform(handle, "dropout backward", |operation| {
             require::same("dx", dx.descriptor(), dy.descriptor())?;
             let problem = self.problem(handle, "dy", dy.descriptor())?;
-            let (dropout, row) = (problem.dropout.raw(), problem.row.as_raw());
+            let (dropout, row) = (problem.dropout.as_raw(), problem.row.as_raw());
             let mask = reserve.filled_by(&self.origin(dy.descriptor()))?;
             let mut states = handle.workspace(problem.state_bytes)?;
             let operands = [
@@ -162,7 +162,9 @@ impl Dropout {
         x.require_indexable()?;
         let mut state_bytes = 0;
         // SAFETY: the handle is alive, and the pointer is to a local.
-        handle.query(|raw| unsafe { call!(miopenDropoutGetStatesSize(raw, &mut state_bytes)) })?;
+        handle
+            .bound
+            .query(|raw| unsafe { call!(miopenDropoutGetStatesSize(raw, &mut state_bytes)) })?;
         Ok(Problem {
             // SAFETY: the functions are a pair.
             dropout: unsafe {
@@ -190,7 +192,7 @@ impl Problem {
         // SAFETY: the descriptor is ours, and the caller vouches for the rest.
         unsafe {
             call!(miopenRestoreDropoutDescriptor(
-                self.dropout.raw(),
+                self.dropout.as_raw(),
                 handle,
                 self.rate,
                 states,

@@ -2,14 +2,15 @@
 
 use std::ffi::c_uint;
 
+use binding::{Owned, call, create, ensure};
 use miopen_sys::{miopenLRNDescriptor, miopenLRNMode_t};
 
 use super::operation::{Operand, Operation};
 use super::require;
 use super::reserve::{Origin, Reserve};
+use super::scalar::{ONE, ZERO};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, Owned, ZERO, call, create};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
@@ -150,7 +151,7 @@ impl Lrn {
                 self.size
             );
             let scales = Operand::saved("the reserve", reserve.filled_by(&self.origin(input))?);
-            let (lrn, shape) = (problem.lrn.raw(), problem.shape.as_raw());
+            let (lrn, shape) = (problem.lrn.as_raw(), problem.shape.as_raw());
             let operands = [
                 Operand::input("x", x),
                 Operand::input("y", y),
@@ -232,7 +233,7 @@ impl Lrn {
         let lrn = unsafe {
             let lrn = create!(miopenCreateLRNDescriptor(), miopenDestroyLRNDescriptor)?;
             call!(miopenSetLRNDescriptor(
-                lrn.raw(),
+                lrn.as_raw(),
                 self.mode,
                 self.size as c_uint,
                 self.alpha,
@@ -256,7 +257,7 @@ impl Problem {
         operation.run(operands, |raw, [x, y, scales]| unsafe {
             call!(miopenLRNForward(
                 raw,
-                self.lrn.raw(),
+                self.lrn.as_raw(),
                 ONE,
                 shape,
                 x,

@@ -13,6 +13,7 @@ mod reduction;
 mod require;
 mod reserve;
 mod rnn;
+mod scalar;
 mod softmax;
 mod strided;
 mod tensor_op;

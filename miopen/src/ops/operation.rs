@@ -1,10 +1,9 @@
 //! What every operation does around its C call: device checks, ordering and numerics checks.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
 use half::{bf16, f16};
-use hip::{Access, DeviceSlice, DeviceSliceMut, MemoryKind};
+use hip::{DeviceSlice, DeviceSliceMut};
 use miopen_sys::miopenHandle_t;
 
 use super::require;
@@ -95,11 +94,13 @@ impl<'a> Operand<'a> {
         }
     }
 
-    fn access(&mut self) -> Option<Access<'_>> {
+    fn erased(&mut self) -> binding::Operand<'_> {
         match &mut self.data {
-            Data::Absent => None,
-            Data::Read(bytes) => Some(Access::read(*bytes)),
-            Data::Written(bytes) | Data::Updated(bytes) => Some(Access::write(bytes)),
+            Data::Absent => binding::Operand::ABSENT,
+            Data::Read(bytes) => binding::Operand::read(self.name, *bytes),
+            Data::Written(bytes) | Data::Updated(bytes) => {
+                binding::Operand::write(self.name, bytes)
+            }
         }
     }
 }
@@ -134,23 +135,11 @@ impl<'h> Operation<'h> {
         mut operands: [Operand<'_>; N],
         work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
     ) -> Result<()> {
-        for operand in &mut operands {
-            let name = operand.name;
-            if let Some(access) = operand.access().filter(|access| {
-                matches!(
-                    access.memory_kind(),
-                    MemoryKind::Device | MemoryKind::Pooled
-                )
-            }) {
-                self.handle.require_device(name, access.device())?;
-            }
-        }
         self.check(&operands, Role::Input)?;
-        let accesses = operands.each_mut().map(Operand::access);
-        let pointers = accesses.map(|access| access.map_or(null_mut(), |access| access.as_ptr()));
-        let accesses = Vec::from_iter(accesses.into_iter().flatten());
-        self.handle
-            .enqueue(&accesses, |raw, _| work(raw, pointers))??;
+        let (bound, erased) = (&self.handle.bound, operands.each_mut().map(Operand::erased));
+        self.handle.enqueue(&[], |_, _| {
+            bound.run(erased, |raw, pointers, _| work(raw, pointers))
+        })??;
         self.check(&operands, Role::Output)
     }
 

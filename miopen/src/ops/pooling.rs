@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use binding::{Owned, call, create, ensure, int};
 use miopen_sys::{
     miopenIndexType_t, miopenPoolingDescriptor, miopenPoolingMode_t,
     miopenPoolingWorkspaceIndexMode_t,
@@ -10,10 +11,10 @@ use miopen_sys::{
 use super::operation::{Operand, Operation};
 use super::require;
 use super::reserve::{Origin, Reserve};
+use super::scalar::{ONE, ZERO};
 use super::window::{self, PerAxis};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, Owned, ZERO, call, create, int};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{Layout, RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
@@ -174,7 +175,7 @@ impl Pooling {
             let problem = self.problem(("dx", dx.descriptor()), ("dy", dy.descriptor()))?;
             let indices = reserve.filled_by(&self.origin(dx.descriptor(), &problem))?;
             let (pooling, x, y) = (
-                problem.pooling.raw(),
+                problem.pooling.as_raw(),
                 problem.x.as_raw(),
                 problem.y.as_raw(),
             );
@@ -236,7 +237,7 @@ impl Pooling {
                 miopenDestroyPoolingDescriptor
             )?;
             call!(miopenSetNdPoolingDescriptor(
-                pooling.raw(),
+                pooling.as_raw(),
                 self.mode,
                 window.len() as c_int,
                 window.as_ptr(),
@@ -245,11 +246,11 @@ impl Pooling {
             ))?;
             // The default, 8-bit positions in the window, fits neither large windows nor 3D.
             call!(miopenSetPoolingIndexType(
-                pooling.raw(),
+                pooling.as_raw(),
                 miopenIndexType_t::miopenIndexUint32
             ))?;
             call!(miopenSetPoolingWorkSpaceIndexMode(
-                pooling.raw(),
+                pooling.as_raw(),
                 miopenPoolingWorkspaceIndexMode_t::miopenPoolingWorkspaceIndexImage
             ))?;
             pooling
@@ -281,7 +282,7 @@ impl Problem {
             unsafe {
                 call!(miopenPoolingForward(
                     raw,
-                    self.pooling.raw(),
+                    self.pooling.as_raw(),
                     ONE,
                     self.x.as_raw(),
                     x,

@@ -1,5 +1,6 @@
 //! Reductions.
 
+use binding::{call, create, ensure, int};
 use miopen_sys::{
     miopenIndicesType_t, miopenNanPropagation_t, miopenReduceTensorIndices_t,
     miopenReduceTensorOp_t,
@@ -7,9 +8,9 @@ use miopen_sys::{
 
 use super::operation::{Operand, Operation};
 use super::require;
+use super::scalar::{ONE, ZERO, scalar};
 use crate::element::{DataType, Element};
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, ZERO, call, create, int, scalar};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
@@ -171,13 +172,13 @@ impl Reduction {
             let (from, to) = (input.to_raw()?, output.to_raw()?);
             let (from, to, mut bytes) = (from.as_raw(), to.as_raw(), 0);
             // SAFETY: the functions are a pair, the descriptors are alive, and `bytes` is a local.
-            let reduction = handle.query(|raw| unsafe {
+            let reduction = handle.bound.query(|raw| unsafe {
                 let reduction = create!(
                     miopenCreateReduceTensorDescriptor(),
                     miopenDestroyReduceTensorDescriptor
                 )?;
                 call!(miopenSetReduceTensorDescriptor(
-                    reduction.raw(),
+                    reduction.as_raw(),
                     self.op.as_raw(),
                     accumulator.as_raw(),
                     miopenNanPropagation_t::MIOPEN_PROPAGATE_NAN,
@@ -186,7 +187,7 @@ impl Reduction {
                 ))?;
                 call!(miopenGetReductionWorkspaceSize(
                     raw,
-                    reduction.raw(),
+                    reduction.as_raw(),
                     from,
                     to,
                     &mut bytes
@@ -209,7 +210,7 @@ impl Reduction {
             operation.run(operands, |raw, [x, y, indices, workspace]| unsafe {
                 call!(miopenReduceTensor(
                     raw,
-                    reduction.raw(),
+                    reduction.as_raw(),
                     indices,
                     index_bytes,
                     workspace,

@@ -1,7 +1,9 @@
 //! The checks that MIOpen leaves out, and the reshaping that keeps it on paths that are right.
 
+use binding::ensure;
+
 use crate::element::DataType;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor};
 
 /// The types of most kernels. MIOpen would run some of them on other types as if those were `f32`.

@@ -2,9 +2,10 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use binding::ensure;
 use hip::DeviceBuffer;
 
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Handle;
 use crate::tensor::TensorDescriptor;
 

@@ -1,12 +1,13 @@
 //! Softmax.
 
+use binding::call;
 use miopen_sys::{miopenSoftmaxAlgorithm_t, miopenSoftmaxMode_t};
 
 use super::operation::{Operand, Operation};
 use super::require;
+use super::scalar::{ONE, ZERO};
 use crate::element::Element;
 use crate::error::Result;
-use crate::ffi::{ONE, ZERO, call};
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 

@@ -1,12 +1,13 @@
 //! The operations that take any strides: filling, scaling and copying.
 
+use binding::{call, ensure};
 use half::f16;
 
 use super::operation::{Operand, Operation};
 use super::require;
+use super::scalar::scalar;
 use crate::element::{DataType, Element};
-use crate::error::{Result, ensure};
-use crate::ffi::{call, scalar};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 

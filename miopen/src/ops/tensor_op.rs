@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 
+use binding::{call, ensure};
 use miopen_sys::{miopenHandle_t, miopenTensorOp_t};
 
 use super::operation::{Operand, Operation};
 use super::require;
+use super::scalar::scalar;
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{call, scalar};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 

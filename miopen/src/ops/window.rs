@@ -2,8 +2,9 @@
 
 use std::ffi::c_int;
 
-use crate::error::{Result, ensure};
-use crate::ffi::int;
+use binding::{ensure, int};
+
+use crate::error::Result;
 use crate::tensor::{Layout, RawTensorDescriptor, TensorDescriptor};
 
 /// A setting with one value for each spatial dimension, or one for them all.

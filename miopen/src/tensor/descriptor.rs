@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::fmt;
 
+use binding::ensure;
+
 use crate::element::DataType;
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result};
 
 const MAX_RANK: usize = TensorDescriptor::MAX_RANK;
 
@@ -216,15 +218,12 @@ fn measure(lengths: &[usize], strides: &[usize]) -> Option<(usize, usize)> {
     if lengths.contains(&0) {
         return Some((0, 0));
     }
-    lengths
+    let len = lengths
         .iter()
-        .zip(strides)
-        .try_fold((1usize, 1usize), |(len, extent), (&dim, &stride)| {
-            Some((
-                len.checked_mul(dim)?,
-                extent.checked_add((dim - 1).checked_mul(stride)?)?,
-            ))
-        })
+        .try_fold(1usize, |len, &dim| len.checked_mul(dim));
+    len.zip(binding::extent(
+        lengths.iter().copied().zip(strides.iter().copied()),
+    ))
 }
 
 impl fmt::Display for TensorDescriptor {

@@ -1,11 +1,12 @@
 //! Tensors that own their memory.
 
+use binding::ensure;
 use hip::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Stream};
 
 use super::descriptor::TensorDescriptor;
 use super::view::{TensorView, TensorViewMut, require_writable};
 use crate::element::Element;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 
 /// A descriptor and the device buffer that holds its elements.
 ///

@@ -2,21 +2,48 @@
 
 use std::ffi::c_int;
 
+use binding::{Owned, adopt, call, create, ensure};
 use miopen_sys::{miopenDataType_t, miopenTensorDescriptor, miopenTensorDescriptor_t};
 
 use super::descriptor::TensorDescriptor;
 use crate::element::DataType;
-use crate::error::{Error, ErrorKind, Result, ensure};
-use crate::ffi::{Owned, call, create};
+use crate::error::{Error, ErrorKind, Result};
 
 /// A C tensor descriptor, for calls through [`sys`](crate::sys). See [`TensorDescriptor::to_raw`].
 #[derive(Debug)]
 pub struct RawTensorDescriptor(Owned<miopenTensorDescriptor>);
 
 impl RawTensorDescriptor {
+    /// Takes over a descriptor that was created elsewhere, and destroys it in the end.
+    ///
+    /// # Safety
+    /// `raw` is a live descriptor that nothing else destroys.
+    pub unsafe fn from_raw(raw: miopenTensorDescriptor_t) -> Self {
+        // SAFETY: the caller gives up the descriptor.
+        Self(unsafe { adopt!(raw, miopenDestroyTensorDescriptor) })
+    }
+
+    /// Gives up the C handle, which the caller must then destroy.
+    ///
+    /// ```
+    /// use miopen::{DataType, RawTensorDescriptor, TensorDescriptor};
+    ///
+    /// let matrix = TensorDescriptor::new(DataType::F32, &[2, 3])?;
+    /// let raw = matrix.to_raw()?.into_raw();
+    /// // SAFETY: the descriptor was just given up, and is alive until its new owner is dropped.
+    /// unsafe {
+    ///     let owner = RawTensorDescriptor::from_raw(raw);
+    ///     assert_eq!(TensorDescriptor::from_raw(owner.as_raw())?, matrix);
+    /// }
+    /// # Ok::<(), miopen::Error>(())
+    /// ```
+    pub fn into_raw(self) -> miopenTensorDescriptor_t {
+        self.0.into_raw()
+    }
+
     /// The C handle, valid until this value is dropped.
     pub fn as_raw(&self) -> miopenTensorDescriptor_t {
-        self.0.raw()
+        self.0.as_raw()
     }
 }
 
@@ -54,7 +81,7 @@ impl TensorDescriptor {
                 miopenDestroyTensorDescriptor
             )?;
             call!(miopenSetTensorDescriptor(
-                raw.raw(),
+                raw.as_raw(),
                 self.data_type().as_raw(),
                 rank,
                 lengths.as_ptr(),

@@ -1,10 +1,11 @@
 //! Borrowed tensors.
 
+use binding::{ensure, require_extent};
 use hip::{Buffer, DeviceSlice, DeviceSliceMut, Memory};
 
 use super::descriptor::TensorDescriptor;
 use crate::element::Element;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 
 /// A descriptor and a slice that is known to have its type and to hold its extent.
 ///
@@ -40,13 +41,7 @@ pub(super) fn require_fit<T: Element>(descriptor: &TensorDescriptor, len: usize)
         "the descriptor is {descriptor}, but the slice holds {}",
         T::DATA_TYPE
     );
-    ensure!(
-        descriptor.extent() <= len,
-        BufferTooSmall,
-        "{descriptor} needs {} elements, but the slice has {len}",
-        descriptor.extent()
-    );
-    Ok(())
+    Ok(require_extent(descriptor, Some(descriptor.extent()), len)?)
 }
 
 pub(super) fn require_writable<T: Element>(

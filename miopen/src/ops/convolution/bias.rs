@@ -1,11 +1,13 @@
 //! A convolution's bias.
 
+use binding::{call, ensure};
+
 use crate::element::{DataType, Element};
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, ZERO, call};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::operation::{Operand, Operation};
 use crate::ops::require;
+use crate::ops::scalar::{ONE, ZERO};
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
 /// The gradient's kernel multiplies its indices in 24 bits.

@@ -2,11 +2,11 @@
 
 use std::ffi::c_int;
 
+use binding::{Owned, call, create, ensure, int};
 use miopen_sys::{miopenConvolutionAttrib_t, miopenConvolutionDescriptor, miopenConvolutionMode_t};
 
 use crate::element::DataType;
-use crate::error::{Error, ErrorKind, Result, ensure};
-use crate::ffi::{Owned, call, create, int};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::window::{self, PerAxis};
 use crate::tensor::{Layout, TensorDescriptor};
 
@@ -230,16 +230,16 @@ impl Convolution {
                 miopenDestroyConvolutionDescriptor
             )?;
             call!(miopenInitConvolutionNdDescriptor(
-                raw.raw(),
+                raw.as_raw(),
                 rank,
                 padding.as_ptr(),
                 stride.as_ptr(),
                 dilation.as_ptr(),
                 miopenConvolutionMode_t::miopenConvolution
             ))?;
-            call!(miopenSetConvolutionGroupCount(raw.raw(), groups))?;
+            call!(miopenSetConvolutionGroupCount(raw.as_raw(), groups))?;
             call!(miopenSetConvolutionAttribute(
-                raw.raw(),
+                raw.as_raw(),
                 miopenConvolutionAttrib_t::MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC,
                 self.deterministic.into()
             ))?;

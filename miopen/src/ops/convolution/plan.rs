@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, OnceCell};
 
+use binding::ensure;
 use hip::Device;
 
 use super::geometry::Convolution;
 use super::problem::Problem;
 use super::solution::{Pass, PlanOptions, Search, Solution};
 use crate::element::Element;
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Handle;
 use crate::ops::operation::{Operand, Operation};
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
@@ -51,10 +52,10 @@ impl ConvolutionPlan {
         x: &TensorDescriptor,
         w: &TensorDescriptor,
     ) -> Result<Self> {
-        Self::with_options(handle, convolution, x, w, PlanOptions::new())
+        Self::new_with(handle, convolution, x, w, &PlanOptions::new())
     }
 
-    /// A plan with a search or a limit on the workspace.
+    /// [`new_with`](Self::new_with), with the options by value.
     pub fn with_options(
         handle: &Handle,
         convolution: &Convolution,
@@ -62,12 +63,23 @@ impl ConvolutionPlan {
         w: &TensorDescriptor,
         options: PlanOptions,
     ) -> Result<Self> {
+        Self::new_with(handle, convolution, x, w, &options)
+    }
+
+    /// A plan with a search or a limit on the workspace.
+    pub fn new_with(
+        handle: &Handle,
+        convolution: &Convolution,
+        x: &TensorDescriptor,
+        w: &TensorDescriptor,
+        options: &PlanOptions,
+    ) -> Result<Self> {
         let problem =
             Problem::new(convolution, x, w).map_err(|error| error.context("convolution"))?;
         Ok(Self {
             problem,
             device: handle.device(),
-            options,
+            options: *options,
             listed: Default::default(),
             chosen: Default::default(),
         })
@@ -157,7 +169,7 @@ impl ConvolutionPlan {
     )]
     #[doc(alias = "miopenConvolutionBackwardWeightsCompileSolution")]
     pub fn prepare(&self, handle: &Handle, pass: Pass) -> Result<Solution> {
-        handle.require_device("the plan", self.device)?;
+        handle.bound.require_device("the plan", self.device)?;
         if let Some(solution) = self.chosen[pass as usize].get() {
             return Ok(solution);
         }
@@ -181,7 +193,7 @@ impl ConvolutionPlan {
     )]
     #[doc(alias = "miopenConvolutionBackwardWeightsGetSolution")]
     pub fn solutions(&self, handle: &Handle, pass: Pass) -> Result<Vec<Solution>> {
-        handle.require_device("the plan", self.device)?;
+        handle.bound.require_device("the plan", self.device)?;
         let listed = &self.listed[pass as usize];
         if let Some(solutions) = listed.get() {
             return Ok(solutions.clone());

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use binding::{Owned, adopt, call, create, ensure};
 use miopen_sys::{
     miopenConvSolution_t, miopenConvolutionDescriptor, miopenConvolutionDescriptor_t,
     miopenHandle_t, miopenProblemDirection_t, miopenSolution, miopenTensorArgumentId_t,
@@ -12,8 +13,7 @@ use miopen_sys::{
 use super::geometry::{Convolution, shared_layout};
 use super::solution::{Pass, Solution};
 use crate::element::DataType::{BF16, F16, F32, I8};
-use crate::error::{Result, ensure};
-use crate::ffi::{Owned, call, create};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::{require, window};
 use crate::tensor::{RawTensorDescriptor, TensorDescriptor};
@@ -60,7 +60,7 @@ impl Problem {
         &self,
     ) -> (miopenConvolutionDescriptor_t, [miopenTensorDescriptor_t; 3]) {
         (
-            self.convolution.raw(),
+            self.convolution.as_raw(),
             self.orient(self.tensors.each_ref().map(RawTensorDescriptor::as_raw)),
         )
     }
@@ -94,7 +94,7 @@ impl Problem {
         let (mut solutions, mut count) = ([miopenConvSolution_t::default(); MAX_SOLUTIONS], 0);
         let list = solutions.as_mut_ptr();
         // SAFETY: the descriptors are alive, and the list has the room that is stated.
-        handle.query(|raw| unsafe {
+        handle.bound.query(|raw| unsafe {
             match pass {
                 Pass::Forward => call!(miopenConvolutionForwardGetSolution(
                     raw,
@@ -140,7 +140,7 @@ impl Problem {
         workspace_limit: usize,
     ) -> Result<Vec<Solution>> {
         use {miopenProblemDirection_t as Direction, miopenTensorArgumentId_t as Id};
-        handle.forbid_capture("a search for solutions")?;
+        handle.bound.forbid_capture("a search for solutions")?;
         let direction = match self.raw_pass(pass)? {
             Pass::Forward => Direction::miopenProblemDirectionForward,
             Pass::BackwardData => Direction::miopenProblemDirectionBackward,
@@ -162,25 +162,29 @@ impl Problem {
                 miopenDestroyProblem
             )?;
             for (id, tensor) in ids.into_iter().zip(tensors) {
-                call!(miopenSetProblemTensorDescriptor(problem.raw(), id, tensor))?;
+                call!(miopenSetProblemTensorDescriptor(
+                    problem.as_raw(),
+                    id,
+                    tensor
+                ))?;
             }
             let options = create!(miopenCreateFindOptions(), miopenDestroyFindOptions)?;
-            call!(miopenSetFindOptionTuning(options.raw(), tune.into()))?;
+            call!(miopenSetFindOptionTuning(options.as_raw(), tune.into()))?;
             call!(miopenSetFindOptionWorkspaceLimit(
-                options.raw(),
+                options.as_raw(),
                 workspace_limit
             ))?;
             call!(miopenFindSolutions(
                 raw,
-                problem.raw(),
-                options.raw(),
+                problem.as_raw(),
+                options.as_raw(),
                 found.as_mut_ptr(),
                 &mut count,
                 MAX_SOLUTIONS
             ))
         })??;
         // SAFETY: the search made `count` solutions, and gave them to us.
-        let adopt = |raw| unsafe { Owned::adopt(raw, miopen_sys::miopenDestroySolution) };
+        let adopt = |raw| unsafe { adopt!(raw, miopenDestroySolution) };
         Vec::from_iter(found.into_iter().take(count).map(adopt))
             .iter()
             .map(describe)
@@ -197,7 +201,7 @@ impl Problem {
         let ((conv, [x, w, y]), pass) = (self.raw(), self.raw_pass(pass)?);
         let (id, bytes) = (solution.solution_id, &mut solution.workspace_size);
         // SAFETY: the descriptors are alive, and the pointer is to a local.
-        handle.query(|raw| unsafe {
+        handle.bound.query(|raw| unsafe {
             match pass {
                 Pass::Forward => {
                     call!(miopenConvolutionForwardGetSolutionWorkspaceSize(
@@ -267,12 +271,12 @@ fn describe(found: &Owned<miopenSolution>) -> Result<Solution> {
     // SAFETY: the solution is alive, and the pointers are to a local's fields.
     unsafe {
         call!(miopenGetSolutionSolverId(
-            found.raw(),
+            found.as_raw(),
             &mut solution.solution_id
         ))?;
-        call!(miopenGetSolutionTime(found.raw(), &mut solution.time))?;
+        call!(miopenGetSolutionTime(found.as_raw(), &mut solution.time))?;
         call!(miopenGetSolutionWorkspaceSize(
-            found.raw(),
+            found.as_raw(),
             &mut solution.workspace_size
         ))?;
         call!(miopenGetSolverIdConvAlgorithm(

@@ -3,19 +3,20 @@
 use std::cell::OnceCell;
 use std::ptr::null;
 
+use binding::{call, ensure};
 use miopen_sys::{
     miopenFusionOpDescriptor_t, miopenFusionPlanDescriptor_t, miopenTensorDescriptor_t,
 };
 
 use super::plan::{Plan, bind_activation};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, ZERO, call};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::activation::Activation;
 use crate::ops::batch_norm::{Affine, BatchNorm, Moments, Problem};
 use crate::ops::operation::{Operand, Operation};
 use crate::ops::reserve::Reserve;
+use crate::ops::scalar::{ONE, ZERO};
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
 /// `y = activation(batch_norm(x))` in one kernel, with the tensors of [`BatchNorm`].

@@ -1,14 +1,16 @@
 //! Convolution, bias and activation in one kernel.
 
+use binding::{call, ensure};
+
 use super::plan::{Plan, bind_activation};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::{ONE, ZERO, call};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::activation::Activation;
 use crate::ops::convolution::{Convolution, Problem};
 use crate::ops::operation::{Operand, Operation};
 use crate::ops::require;
+use crate::ops::scalar::{ONE, ZERO};
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
 /// `y = activation(convolution(x, w) + bias)` in one kernel, for contiguous `f32` or `f16` tensors.

@@ -4,17 +4,18 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use binding::{Owned, Shared, call, create, ensure};
 use miopen_sys::{
     miopenConvFwdAlgorithm_t, miopenFusionDirection_t, miopenFusionOpDescriptor_t,
-    miopenFusionPlanDescriptor, miopenFusionPlanDescriptor_t, miopenOperatorArgs_t,
+    miopenFusionPlanDescriptor, miopenFusionPlanDescriptor_t, miopenHandle, miopenOperatorArgs_t,
     miopenTensorDescriptor_t,
 };
 
-use crate::error::{Error, Result, ensure};
-use crate::ffi::{ONE, Owned, ZERO, call, create};
-use crate::handle::{Context, Handle};
+use crate::error::{Error, Result};
+use crate::handle::Handle;
 use crate::ops::activation::Activation;
 use crate::ops::operation::{Operand, Operation};
+use crate::ops::scalar::{ONE, ZERO};
 
 /// A plan and its `N` operations, which it owns.
 #[derive(Debug)]
@@ -22,7 +23,7 @@ pub(super) struct Plan<const N: usize> {
     raw: Owned<miopenFusionPlanDescriptor>,
     ops: [miopenFusionOpDescriptor_t; N],
     /// Its kernel stays loaded for queued work only because this handle's cache has it too.
-    context: Arc<Context>,
+    context: Arc<Shared<miopenHandle>>,
     /// `None` where MIOpen has only the older function, which takes no workspace.
     workspace_bytes: Option<usize>,
 }
@@ -41,7 +42,7 @@ impl<const N: usize> Plan<N> {
             &mut [miopenFusionOpDescriptor_t; N],
         ) -> Result<()>,
     ) -> Result<Self> {
-        handle.forbid_capture("compiling a fusion plan")?;
+        handle.bound.forbid_capture("compiling a fusion plan")?;
         // SAFETY: the functions are a pair, and the caller vouches for the descriptor.
         let raw = unsafe {
             create!(
@@ -50,15 +51,15 @@ impl<const N: usize> Plan<N> {
             )
         }?;
         let (mut ops, mut workspace_bytes) = ([null_mut(); N], takes_workspace().then_some(0));
-        add(raw.raw(), &mut ops)?;
+        add(raw.as_raw(), &mut ops)?;
         // SAFETY: the plan is alive. If MIOpen times candidates, it does so on memory of its own.
         handle.enqueue(&[], |handle, _| unsafe {
-            call!(miopenCompileFusionPlan(handle, raw.raw()))?;
+            call!(miopenCompileFusionPlan(handle, raw.as_raw()))?;
             if let Some(bytes) = &mut workspace_bytes {
                 let unused = miopenConvFwdAlgorithm_t::miopenConvolutionFwdAlgoDirect;
                 call!(miopenFusionPlanGetWorkSpaceSize(
                     handle,
-                    raw.raw(),
+                    raw.as_raw(),
                     bytes,
                     unused
                 ))?;
@@ -68,7 +69,7 @@ impl<const N: usize> Plan<N> {
         Ok(Self {
             raw,
             ops,
-            context: handle.context().clone(),
+            context: handle.bound.share(),
             workspace_bytes,
         })
     }
@@ -92,7 +93,7 @@ impl<const N: usize> Plan<N> {
     ) -> Result<()> {
         let handle = operation.handle();
         ensure!(
-            Arc::ptr_eq(&self.context, handle.context()),
+            self.context.as_raw() == handle.as_raw(),
             InvalidValue,
             "a fusion plan runs only on the handle that compiled it"
         );
@@ -103,7 +104,7 @@ impl<const N: usize> Plan<N> {
         // the rest.
         operation.run(operands, |handle, pointers| unsafe {
             let args = create!(miopenCreateOperatorArgs(), miopenDestroyOperatorArgs)?;
-            let [input, output] = bind(args.raw(), self.ops, pointers)?;
+            let [input, output] = bind(args.as_raw(), self.ops, pointers)?;
             if let Some(bytes) = self.workspace_bytes {
                 let workspace = if bytes == 0 {
                     null_mut()
@@ -112,24 +113,24 @@ impl<const N: usize> Plan<N> {
                 };
                 call!(miopenExecuteFusionPlan_v2(
                     handle,
-                    self.raw.raw(),
+                    self.raw.as_raw(),
                     from,
                     input,
                     to,
                     output,
-                    args.raw(),
+                    args.as_raw(),
                     workspace,
                     bytes
                 ))
             } else {
                 call!(miopenExecuteFusionPlan(
                     handle,
-                    self.raw.raw(),
+                    self.raw.as_raw(),
                     from,
                     input,
                     to,
                     output,
-                    args.raw()
+                    args.as_raw()
                 ))
             }
         })

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use binding::{Owned, call, create, ensure, int};
 use miopen_sys::{
     miopenRNNAlgo_t, miopenRNNBiasMode_t, miopenRNNDescriptor, miopenRNNDirectionMode_t,
     miopenRNNInputMode_t, miopenRNNMode_t,
 };
 
 use crate::element::DataType;
-use crate::error::{Result, ensure};
-use crate::ffi::{Owned, call, create, int};
+use crate::error::Result;
 use crate::tensor::TensorDescriptor;
 
 /// What one step of an [`Rnn`] computes.
@@ -207,7 +207,7 @@ impl Rnn {
         unsafe {
             let raw = create!(miopenCreateRNNDescriptor(), miopenDestroyRNNDescriptor)?;
             call!(miopenSetRNNDescriptor(
-                raw.raw(),
+                raw.as_raw(),
                 hidden,
                 layers,
                 input,

@@ -1,11 +1,12 @@
 //! The forward and backward passes of a recurrent network.
 
+use binding::{call, ensure};
+
 use super::network::RnnCell;
 use super::plan::RnnPlan;
 use super::state::{RnnState, RnnStateMut};
 use crate::element::Element;
-use crate::error::{Result, ensure};
-use crate::ffi::call;
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::operation::{Operand, Operation};
 use crate::ops::reserve::Reserve;
@@ -136,7 +137,7 @@ impl RnnPlan {
             let saved = Operand::scratch("the reserve", reserve.consume(&self.origin)?);
 
             let (rnn, steps, xs, ys) = (
-                self.raw.raw(),
+                self.raw.as_raw(),
                 self.input_steps.count(),
                 self.input_steps.as_ptr(),
                 self.output_steps.as_ptr(),
@@ -231,7 +232,7 @@ impl RnnPlan {
         let mut workspace = operation.handle().workspace(self.workspace_bytes)?;
 
         let (rnn, steps, xs, ys) = (
-            self.raw.raw(),
+            self.raw.as_raw(),
             self.input_steps.count(),
             self.input_steps.as_ptr(),
             self.output_steps.as_ptr(),
@@ -297,7 +298,7 @@ impl RnnPlan {
         handle: &Handle,
         inputs: RnnInputs<'a, T>,
     ) -> Result<[Operand<'a>; 4]> {
-        handle.require_device("the plan", self.device)?;
+        handle.bound.require_device("the plan", self.device)?;
         let x = Operand::input("x", inputs.x).fitting(self.input())?;
         let w = Operand::input("w", inputs.w).fitting(self.weights())?;
         let [hx, cx] = self.states(

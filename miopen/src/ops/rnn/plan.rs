@@ -2,13 +2,13 @@
 
 use std::ffi::c_int;
 
+use binding::{Owned, call, ensure, int};
 use hip::{Device, DeviceBuffer};
 use miopen_sys::{miopenRNNDescriptor, miopenTensorDescriptor_t};
 
 use super::network::Rnn;
 use crate::element::DataType;
-use crate::error::{Result, ensure};
-use crate::ffi::{Owned, call, int};
+use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::require;
 use crate::ops::reserve::Origin;
@@ -128,7 +128,7 @@ impl RnnPlan {
         batches: &[usize],
         rows: &[usize],
     ) -> Result<Self> {
-        handle.forbid_capture("making a plan")?;
+        handle.bound.forbid_capture("making a plan")?;
         let weights = TensorDescriptor::new(data_type, &[rnn.weight_count()?])?;
         require::data_type(&weights, require::FLOATS)?;
         ensure!(
@@ -151,24 +151,24 @@ impl RnnPlan {
         let (steps, list) = (input_steps.count(), input_steps.as_ptr());
         let (mut workspace_bytes, mut reserve_bytes, mut weight_bytes) = (0, 0, 0);
         // SAFETY: the list has `steps` live descriptors, at least one, and the rest are locals.
-        handle.query(|handle| unsafe {
+        handle.bound.query(|handle| unsafe {
             call!(miopenGetRNNWorkspaceSize(
                 handle,
-                raw.raw(),
+                raw.as_raw(),
                 steps,
                 list,
                 &mut workspace_bytes
             ))?;
             call!(miopenGetRNNTrainingReserveSize(
                 handle,
-                raw.raw(),
+                raw.as_raw(),
                 steps,
                 list,
                 &mut reserve_bytes
             ))?;
             call!(miopenGetRNNParamsSize(
                 handle,
-                raw.raw(),
+                raw.as_raw(),
                 *list,
                 &mut weight_bytes,
                 data_type.as_raw()
@@ -176,7 +176,7 @@ impl RnnPlan {
             // This makes the two-dimensional descriptor that the passes expect.
             call!(miopenGetRNNParamsDescriptor(
                 handle,
-                raw.raw(),
+                raw.as_raw(),
                 *list,
                 raw_weights.as_raw(),
                 data_type.as_raw()
