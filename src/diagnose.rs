@@ -14,7 +14,8 @@ pub struct Diagnosis {
     on_nvidia: bool,
 }
 
-/// Looks for ROCm, loads each of its libraries and lists the devices. It never fails or panics.
+/// Looks for ROCm, loads the libraries of the enabled features and lists the devices. It never
+/// fails or panics.
 ///
 /// ```
 /// let diagnosis = rocm::diagnose();
@@ -27,7 +28,7 @@ pub fn diagnose() -> Diagnosis {
     let on_nvidia = amd_hip
         .as_ref()
         .is_err_and(|error| error.kind() == rocm_loader::ErrorKind::OtherPlatform);
-    let components = if amd_hip.is_ok() { Component::ALL } else { &[] };
+    let components = if amd_hip.is_ok() { crate::ENABLED } else { &[] };
     Diagnosis {
         installation: amd_hip.and_then(|_| rocm_loader::installation()),
         libraries: components
@@ -52,14 +53,10 @@ impl Diagnosis {
         self.devices.as_deref().unwrap_or_default()
     }
 
-    /// The library, if it is installed and loads.
+    /// The library, if it is installed and loads. One that no enabled feature uses is loaded now.
     pub fn library(&self, component: Component) -> Option<&'static Library> {
-        self.libraries
-            .iter()
-            .find(|(other, _)| *other == component)?
-            .1
-            .clone()
-            .ok()
+        self.installation.as_ref().ok()?;
+        rocm_loader::open(component).ok()
     }
 
     fn write_libraries(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -33,6 +33,17 @@ pub use migraphx;
 pub use miopen;
 pub use rocm_loader as loader;
 
+/// The libraries that [`diagnose`] opens.
+#[cfg(feature = "hip")]
+const ENABLED: &[loader::Component] = &[
+    loader::Component::Hip,
+    loader::Component::Hiprtc,
+    #[cfg(feature = "miopen")]
+    loader::Component::Miopen,
+    #[cfg(feature = "migraphx")]
+    loader::Component::Migraphx,
+];
+
 /// Compiles and runs the README's example.
 #[cfg(all(doctest, feature = "hip"))]
 #[doc = include_str!("../README.md")]

@@ -26,6 +26,13 @@ testkit::suite![
     a_hip_that_reports_an_old_version_is_refused,
     a_missing_function_is_named_with_the_version,
     a_function_that_7_redeclared_is_refused_before_it,
+    a_library_built_for_another_hip_is_never_loaded,
+    a_companion_built_for_another_hip_is_refused,
+    the_file_built_for_our_hip_is_chosen,
+    an_unknown_soname_or_major_version_is_refused,
+    each_library_tells_its_own_version,
+    a_call_chooses_the_installation,
+    diagnose_opens_only_what_the_features_use,
 ];
 
 /// Lays out a tree with `arrange`, then runs `check` in a process with `ROCM_PATH` set to it.
@@ -90,21 +97,31 @@ fn copy_real(folder: &Path, stems: &[&str]) {
 
 /// A library that has nothing but `hipRuntimeGetVersion`.
 fn build_bare_hip(file: &Path, packed_version: u32) {
+    let code = format!("int hipRuntimeGetVersion(int *v) {{ *v = {packed_version}; return 0; }}");
+    build_library(file, &code, &[]);
+}
+
+fn build_library(file: &Path, code: &str, needed: &[&Path]) {
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     let source = file.with_file_name("bare.c");
-    fs::write(
-        &source,
-        format!("int hipRuntimeGetVersion(int *v) {{ *v = {packed_version}; return 0; }}"),
-    )
-    .unwrap();
-    assert!(
-        Command::new("cc")
-            .args(["-shared", "-fPIC", "-o"])
-            .args([file, &source])
-            .status()
-            .unwrap()
-            .success()
+    fs::write(&source, code).unwrap();
+    let mut cc = Command::new("cc");
+    let soname = format!(
+        "-Wl,--no-as-needed,-soname,{}",
+        file.file_name().unwrap().display()
     );
+    cc.args(["-shared", "-fPIC", &soname, "-o"])
+        .args([file, &source])
+        .args(needed);
+    assert!(cc.status().unwrap().success());
+}
+
+/// A library that was linked against HIP 5, and that aborts if it is loaded.
+fn build_for_hip_5(tree: &Path, name: &str) {
+    let hip = tree.join("second/libamdhip64.so.5");
+    build_bare_hip(&hip, 50_700_000);
+    let code = "__attribute__((constructor)) void start() { __builtin_trap(); }";
+    build_library(&tree.join("lib").join(name), code, &[&hip]);
 }
 
 fn mapped_copies(stem: &str) -> BTreeSet<PathBuf> {
@@ -174,7 +191,7 @@ fn versioned_names_suffice() {
             link_real(&tree.join("lib"), &stems);
         },
         |tree| {
-            for &component in Component::ALL {
+            for &component in &Component::ALL[..4] {
                 assert_eq!(
                     loader::open(component).unwrap().path().parent(),
                     Some(&*tree.join("lib"))
@@ -364,4 +381,125 @@ fn a_function_that_7_redeclared_is_refused_before_it() {
             );
         },
     );
+}
+
+fn a_library_built_for_another_hip_is_never_loaded() {
+    with_tree(
+        |tree| {
+            link_real(&tree.join("lib"), &["amdhip64"]);
+            build_for_hip_5(tree, "librccl.so.1");
+        },
+        |_| {
+            let parts = ["librccl.so.1 was built for HIP 5", "ROCM_PATH"];
+            assert_fails(loader::open(Component::Rccl), ErrorKind::Conflict, &parts);
+            assert!(device_count().unwrap() > 0);
+        },
+    );
+}
+
+fn a_companion_built_for_another_hip_is_refused() {
+    with_tree(
+        |tree| {
+            link_real(&tree.join("lib"), &["amdhip64", "hipfft"]);
+            build_for_hip_5(tree, "librocfft.so.0");
+        },
+        |_| {
+            let parts = ["librocfft.so.0 was built for HIP 5"];
+            assert_fails(loader::open(Component::Hipfft), ErrorKind::Conflict, &parts);
+        },
+    );
+}
+
+fn the_file_built_for_our_hip_is_chosen() {
+    with_tree(
+        |tree| {
+            link_real(&tree.join("lib"), &["amdhip64", "rocblas"]);
+            build_for_hip_5(tree, "librocblas.so.5.99");
+        },
+        |_| {
+            assert!(
+                !loader::open(Component::Rocblas)
+                    .unwrap()
+                    .path()
+                    .ends_with("librocblas.so.5.99")
+            )
+        },
+    );
+}
+
+fn an_unknown_soname_or_major_version_is_refused() {
+    with_tree(
+        |tree| {
+            link_real(&tree.join("lib"), &["amdhip64"]);
+            build_library(&tree.join("lib/libMIOpen.so.2"), "", &[]);
+            let code = "int rocrand_get_version(int *v) { *v = 201000; return 0; }";
+            build_library(&tree.join("lib/librocrand.so.1"), code, &[]);
+        },
+        |_| {
+            for (component, parts) in [
+                (Component::Miopen, ["too new", "soname is 2, and 1 is"]),
+                (
+                    Component::Rocrand,
+                    ["too old", "major version is 2, and 3 or 4 is"],
+                ),
+            ] {
+                assert_fails(
+                    loader::open(component),
+                    ErrorKind::UnsupportedVersion,
+                    &parts,
+                );
+            }
+        },
+    );
+}
+
+fn each_library_tells_its_own_version() {
+    let version = |component| loader::open(component).unwrap().version().unwrap();
+    let hip = version(Component::Hip).major();
+    assert_eq!(version(Component::Rocblas).major(), hip - 2);
+    assert_eq!(version(Component::Rocrand).major(), hip - 3);
+    assert_eq!(version(Component::Roctx).major(), 4);
+    // Its file is libhipfft.so.0.1.
+    assert!(version(Component::Hipfft) >= loader::Version::new(1, 0, 15));
+}
+
+fn a_call_chooses_the_installation() {
+    with_tree(
+        |tree| {
+            link_real(&tree.join("lib"), &["amdhip64"]);
+            copy_real(&tree.join("chosen/lib"), &["amdhip64"]);
+        },
+        |tree| {
+            let absent = loader::use_installation(tree.join("absent"));
+            assert_fails(absent, ErrorKind::BadSetting, &["absent", "No such file"]);
+            let chosen = loader::use_installation(tree.join("chosen/")).unwrap();
+            assert_eq!(chosen.origin(), Origin::Program);
+            assert!(device_count().unwrap() > 0);
+            assert!(
+                hip_sys::library()
+                    .unwrap()
+                    .path()
+                    .starts_with(tree.join("chosen"))
+            );
+            loader::use_installation(tree.join("chosen/lib")).unwrap();
+            assert_fails(
+                loader::use_installation(tree),
+                ErrorKind::Conflict,
+                &["already uses"],
+            );
+        },
+    );
+}
+
+fn diagnose_opens_only_what_the_features_use() {
+    testkit::isolated(&[], || {
+        let diagnosis = rocm::diagnose();
+        assert_eq!(
+            diagnosis.to_string().contains("MIOpen"),
+            cfg!(feature = "miopen")
+        );
+        let listed = diagnosis.to_string().contains("hipFFT");
+        assert_eq!(mapped_copies("hipfft").len(), usize::from(listed));
+        assert!(diagnosis.library(Component::Hipfft).is_some());
+    });
 }

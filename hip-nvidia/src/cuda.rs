@@ -4,7 +4,6 @@
 //! library or symbol, and return a Rust `enum` that a newer driver's status may not fit.
 
 use std::{
-    env,
     ffi::{CStr, c_void},
     path::PathBuf,
     ptr::NonNull,
@@ -14,7 +13,7 @@ use std::{
 use libloading::Library;
 use rocm_loader::{Error, ErrorKind};
 
-/// A `CUresult` or an `nvrtcResult` that is not success.
+/// A `CUresult`, or another library's status, that is not success.
 pub(crate) type Code = u32;
 pub(crate) type Outcome<T = ()> = Result<T, Code>;
 
@@ -22,13 +21,19 @@ pub(crate) const INVALID_VALUE: Code = 1;
 pub(crate) const INVALID_DEVICE: Code = 101;
 pub(crate) const NOT_SUPPORTED: Code = 801;
 
-/// Calls a function of the driver, or of NVRTC after `rtc`, and gives an [`Outcome`].
+/// Calls a function of the driver, of NVRTC after `rtc`, or of a module of `libraries` after its
+/// name, and gives an [`Outcome`].
 macro_rules! cu {
-    (rtc $name:ident($($argument:expr),* $(,)?)) => { cu!(@call nvrtc $name $($argument),*) };
-    ($name:ident($($argument:expr),* $(,)?)) => { cu!(@call driver $name $($argument),*) };
-    (@call $library:ident $name:ident $($argument:expr),*) => {{
+    (rtc $name:ident($($argument:expr),* $(,)?)) => {
+        cu!(@call nvrtc ($crate::libraries::NVRTC.open()) $name $($argument),*)
+    };
+    ($library:ident::$name:ident($($argument:expr),* $(,)?)) => {
+        cu!(@call $library ($crate::libraries::$library::LIBRARY.open()) $name $($argument),*)
+    };
+    ($name:ident($($argument:expr),* $(,)?)) => { cu!(@call driver ($crate::cuda::driver()) $name $($argument),*) };
+    (@call $library:ident ($open:expr) $name:ident $($argument:expr),*) => {{
         static SLOT: rocm_loader::Slot = rocm_loader::Slot::new(concat!(stringify!($name), "\0"), |name| {
-            $crate::cuda::symbol($crate::cuda::$library()?, name)
+            $crate::cuda::symbol($open?, name)
         });
         let declared: unsafe fn($(cu!(@inferred $argument)),*) -> _ = cudarc::$library::sys::$name;
         match SLOT.get() {
@@ -70,7 +75,7 @@ macro_rules! declare_arities {
         declare_arities!($($rest)*);
     };
 }
-declare_arities!(A B C D E F G H I J K);
+declare_arities!(A B C D E F G H I J K L M N O P Q R S T U V W);
 
 pub(crate) fn driver() -> Result<&'static Library, Error> {
     static DRIVER: OnceLock<Result<Library, Error>> = OnceLock::new();
@@ -89,34 +94,7 @@ pub(crate) fn driver() -> Result<&'static Library, Error> {
     DRIVER.get_or_init(open).as_ref().map_err(Clone::clone)
 }
 
-pub(crate) fn nvrtc() -> Result<&'static Library, Error> {
-    static NVRTC: OnceLock<Result<Library, Error>> = OnceLock::new();
-    let open = || {
-        let (folder, names) = if cfg!(windows) {
-            ("bin", ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"])
-        } else {
-            ("lib64", ["libnvrtc.so.13", "libnvrtc.so.12"])
-        };
-        let toolkits = ["CUDA_HOME", "CUDA_PATH"]
-            .into_iter()
-            .filter_map(|name| std::path::absolute(env::var_os(name)?).ok());
-        // The empty folder leaves the search to the system.
-        let folders = toolkits
-            .map(|toolkit| toolkit.join(folder))
-            .chain(["".into(), "/usr/local/cuda/lib64".into()]);
-        let files: Vec<_> = folders
-            .flat_map(|folder: PathBuf| names.map(|name| folder.join(name)))
-            .collect();
-        open_first(
-            &files,
-            "NVRTC",
-            "Install the CUDA toolkit, or set CUDA_HOME to it",
-        )
-    };
-    NVRTC.get_or_init(open).as_ref().map_err(Clone::clone)
-}
-
-fn open_first(files: &[PathBuf], what: &str, remedy: &str) -> Result<Library, Error> {
+pub(crate) fn open_first(files: &[PathBuf], what: &str, remedy: &str) -> Result<Library, Error> {
     // SAFETY: the initialisers of NVIDIA's libraries have no preconditions.
     files
         .iter()

@@ -25,6 +25,7 @@ mod export;
 mod context;
 mod device;
 mod graph;
+mod libraries;
 mod memory;
 mod module;
 mod platform;

@@ -9,7 +9,7 @@ use std::{
 use hip_sys::Resolver;
 use rocm_loader::{DriverProblem, Error, ErrorKind, Origin};
 
-use crate::{context, cuda, device, graph, memory, module, rtc, status, stream};
+use crate::{context, cuda, device, graph, libraries::TABLES, memory, module, status, stream};
 
 pub(crate) fn choose() -> Option<Resolver> {
     match setting().to_ascii_lowercase().as_str() {
@@ -27,7 +27,9 @@ fn choose_by_machine() -> Option<Resolver> {
         Ok(found) => {
             let named = matches!(
                 found.origin(),
-                Origin::AlreadyLoaded | Origin::Variable("ROCM_PATH" | "HIP_PATH")
+                Origin::AlreadyLoaded
+                    | Origin::Program
+                    | Origin::Variable("ROCM_PATH" | "HIP_PATH")
             );
             named || rocm_loader::check_driver() != Err(DriverProblem::Missing)
         }
@@ -51,27 +53,32 @@ fn setting() -> String {
 
 fn resolve(name: &CStr) -> Result<NonNull<c_void>, Error> {
     let name = name.to_string_lossy();
-    if name.starts_with("hiprtc") {
-        cuda::nvrtc()?
-    } else {
-        cuda::driver()?
+    let unsupported = || {
+        let message = format!("{name} is not supported on this platform (HIP on NVIDIA).");
+        Error::new(ErrorKind::MissingFunction, message)
     };
+    if let Some((_, library, find)) = TABLES.iter().find(|(start, ..)| name.starts_with(start)) {
+        library.open()?;
+        return find(&name).ok_or_else(unsupported);
+    }
+    cuda::driver()?;
+    if !name.trim_start_matches('_').starts_with("hip") {
+        // A library with no table here: this says that it needs an AMD GPU.
+        hip_sys::library()?;
+    }
     let modules = [
         context::find,
         device::find,
         graph::find,
         memory::find,
         module::find,
-        rtc::find,
         status::find,
         stream::find,
     ];
-    modules.iter().find_map(|find| find(&name)).ok_or_else(|| {
-        Error::new(
-            ErrorKind::MissingFunction,
-            format!("{name} is not supported on this platform (HIP on NVIDIA)."),
-        )
-    })
+    modules
+        .iter()
+        .find_map(|find| find(&name))
+        .ok_or_else(unsupported)
 }
 
 fn neither_is_usable(_: &CStr) -> Result<NonNull<c_void>, Error> {

@@ -35,8 +35,12 @@ mod types;
 use std::{ffi::c_void, ptr::without_provenance_mut};
 
 pub use functions::*;
-pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library, Version};
+pub use rocm_loader::{
+    Error as LoadError, ErrorKind as LoadErrorKind, Library, Version, use_installation,
+};
 pub use table::{Resolver, library, offer_platform, rtc_library};
+#[doc(hidden)]
+pub use table::{open, resolve_in};
 pub use types::*;
 
 // bindgen cannot translate macros that hold a cast.

@@ -8,7 +8,7 @@ use std::{
 
 use rocm_loader::{Component, Error, ErrorKind, Library};
 
-/// Gives the address of the HIP or hiprtc function of this name.
+/// Gives the address of the function of this name, of HIP or of a library above it.
 pub type Resolver = fn(&CStr) -> Result<NonNull<c_void>, Error>;
 
 static CHOOSE_PLATFORM: OnceLock<fn() -> Option<Resolver>> = OnceLock::new();
@@ -27,7 +27,7 @@ fn other_platform() -> Option<Resolver> {
 /// # Safety
 ///
 /// Every address that the resolver returns must be that of a function which has the signature and
-/// the behaviour of the HIP function of that name, and which stays loaded.
+/// the behaviour of the ROCm function of that name, and which stays loaded.
 pub unsafe fn offer_platform(choose: fn() -> Option<Resolver>) {
     CHOOSE_PLATFORM.get_or_init(|| choose);
 }
@@ -51,7 +51,8 @@ pub fn rtc_library() -> Result<&'static Library, Error> {
     open(Component::Hiprtc)
 }
 
-fn open(component: Component) -> Result<&'static Library, Error> {
+#[doc(hidden)]
+pub fn open(component: Component) -> Result<&'static Library, Error> {
     let Some(resolve) = other_platform() else {
         return rocm_loader::open(component);
     };
@@ -60,6 +61,52 @@ fn open(component: Component) -> Result<&'static Library, Error> {
     let message = "this needs AMD's GPU libraries, but HIP is running on its NVIDIA platform. \
                    Run it on an AMD GPU, with HIP_PLATFORM unset or set to amd.";
     Err(Error::new(ErrorKind::OtherPlatform, message))
+}
+
+#[doc(hidden)]
+pub fn resolve_in(component: Component, name: &CStr) -> Result<NonNull<c_void>, Error> {
+    match other_platform() {
+        Some(resolve) => resolve(name),
+        None => rocm_loader::open(component)?.function(name),
+    }
+}
+
+/// The body of the `-sys` crate of a library above HIP, round its two generated files.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! sys_crate {
+    ($component:ident) => {
+        mod functions;
+        #[allow(
+            missing_docs,
+            missing_debug_implementations,
+            clippy::all,
+            clippy::undocumented_unsafe_blocks
+        )]
+        mod types;
+
+        pub use functions::*;
+        pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library, Version};
+        pub use types::*;
+
+        /// AMD's library.
+        ///
+        /// # Errors
+        ///
+        /// If it is not installed or does not load, or if HIP runs on its NVIDIA platform.
+        pub fn library() -> Result<&'static Library, LoadError> {
+            $crate::open(rocm_loader::Component::$component)
+        }
+
+        #[cfg(not(feature = "link"))]
+        mod table {
+            use ::core::{ffi::CStr, ffi::c_void, ptr::NonNull};
+
+            pub(crate) fn resolve(name: &CStr) -> Result<NonNull<c_void>, rocm_loader::Error> {
+                $crate::resolve_in(rocm_loader::Component::$component, name)
+            }
+        }
+    };
 }
 
 #[cfg(not(feature = "link"))]

@@ -10,9 +10,9 @@ pub struct Error(Arc<(ErrorKind, String)>);
 pub enum ErrorKind {
     /// No ROCm installation was found, or the one in use lacks this library.
     NotFound,
-    /// An environment variable has a value that leads to nothing usable.
+    /// An environment variable, or a chosen folder, has a value that leads to nothing usable.
     BadSetting,
-    /// The installed HIP is outside the supported range, 6.2 through 7.x.
+    /// HIP is outside the supported range, 6.2 through 7.x, or a library is of none of those releases.
     UnsupportedVersion,
     /// The library exists, but the system could not load it.
     LoadFailed,

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{component::numbers_in_name, version::leading_numbers};
+use crate::{file_name::numbers_in_name, version::leading_numbers};
 
 const LIBRARY_FOLDER: &str = if cfg!(windows) { "bin" } else { "lib" };
 
@@ -96,6 +96,22 @@ pub(crate) fn library_files(folders: &[PathBuf], stem: &str) -> Vec<LibraryFile>
         .collect();
     files.sort_by_key(|(is_soname, file)| Reverse((file.numbers.clone(), *is_soname)));
     files.into_iter().map(|(_, file)| file).collect()
+}
+
+/// The hiprtc that belongs to `hip`. A distribution may hold two of each, and on Windows the driver
+/// and the SDK both bring some.
+pub(crate) fn hiprtc_of<'a>(
+    hip: &LibraryFile,
+    hiprtcs: &'a [LibraryFile],
+) -> Option<&'a LibraryFile> {
+    let differs = |file: &LibraryFile, part: usize| {
+        let numbers = file.numbers.get(part).zip(hip.numbers.get(part));
+        numbers.is_some_and(|(own, of_hip)| own != of_hip)
+    };
+    hiprtcs
+        .iter()
+        .filter(|file| !differs(file, 0))
+        .min_by_key(|file| (differs(file, 1), file.path.parent() != hip.path.parent()))
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -16,7 +16,8 @@
 //! The first of these that holds a supported HIP serves every library for the life of the process:
 //!
 //! 1. the one whose HIP the process has already loaded;
-//! 2. `ROCM_PATH`, or else `HIP_PATH`. If the setting leads to no supported HIP, that is an error;
+//! 2. the one given to [`use_installation`], or else `ROCM_PATH`, or else `HIP_PATH`. If that leads
+//!    to no supported HIP, it is an error;
 //! 3. the active conda environment or Python virtual environment, AMD's pip wheels included;
 //! 4. the folders of `LD_LIBRARY_PATH` (`PATH` on Windows);
 //! 5. `/opt/rocm`, then the newest `/opt/rocm-X.Y.Z` (`Program Files\AMD\ROCm` on Windows);
@@ -26,10 +27,12 @@ mod compiler;
 mod component;
 mod driver;
 mod error;
+mod file_name;
 mod installation;
 mod layout;
 mod library;
 mod link;
+mod needed;
 mod process;
 mod search;
 mod table;
@@ -40,7 +43,7 @@ pub use compiler::compiler_function;
 pub use component::Component;
 pub use driver::{DriverProblem, check_driver};
 pub use error::{Error, ErrorKind};
-pub use installation::{Installation, installation};
+pub use installation::{Installation, installation, use_installation};
 pub use library::{Library, open};
 #[doc(hidden)]
 pub use link::emit_link_directives;

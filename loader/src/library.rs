@@ -7,13 +7,13 @@ use std::{
 };
 
 use crate::{
-    component::Component,
+    component::{Component, HipUse, VersionSource},
     error::{Error, ErrorKind},
-    installation::{Installation, installation},
-    layout::library_files,
+    installation::{Installation, installation, is_same_file, unsupported},
+    layout::{LibraryFile, library_files},
     process::{HIP_MARKER, Mapped, file_holding, loaded_hip},
     search::{may_be_supported, unsupported_version},
-    version::Version,
+    version::{Version, leading_numbers},
 };
 
 /// An open ROCm library. It is never unloaded.
@@ -29,7 +29,8 @@ pub struct Library {
 ///
 /// # Errors
 ///
-/// If there is no usable installation, or it lacks the library, or the library does not load.
+/// If there is no usable installation, or it lacks the library, or the library does not load,
+/// has an unsupported major version or was built for another HIP.
 pub fn open(component: Component) -> Result<&'static Library, Error> {
     static OPENED: [OnceLock<Result<Library, Error>>; Component::ALL.len()] =
         [const { OnceLock::new() }; Component::ALL.len()];
@@ -50,7 +51,7 @@ impl Library {
         &self.path
     }
 
-    /// Its version. HIP and MIOpen are asked; for the others it comes from file names, if they tell.
+    /// Its own version, if it or its file's name tells.
     pub fn version(&self) -> Option<Version> {
         self.version
     }
@@ -82,12 +83,12 @@ impl Library {
     }
 
     fn load(component: Component) -> Result<Self, Error> {
-        let installation = installation()?;
+        let (installation, record) = (installation()?, component.record());
         let file = installation.file(component)?;
         // The system resolves a dependency to the loaded library of that soname, if there is
         // one. Loading ours first keeps another installation on the search path out.
-        match component {
-            Component::Hip => {
+        match record.hip {
+            HipUse::Part if component == Component::Hip => {
                 require_our_hip(installation, loaded_hip(), "this process has loaded")?;
                 pin_compiler(installation);
                 // MIOpen 7 and MIGraphX's gpu target depend on it. HIP works without it.
@@ -95,16 +96,22 @@ impl Library {
                     .file(Component::Hiprtc)
                     .and_then(|hiprtc| Mapped::open(&hiprtc.path));
             }
-            Component::Hiprtc => pin_compiler(installation),
-            Component::Miopen => _ = open(Component::Hip)?,
-            // Mapped but not started, and optional: the `ref` target works without HIP.
-            Component::Migraphx if loaded_hip().is_none() => {
-                _ = Mapped::open(&installation.file(Component::Hip)?.path)
+            HipUse::Part => pin_compiler(installation),
+            HipUse::Needed => _ = open(Component::Hip)?,
+            // Mapped, but not started.
+            HipUse::Optional if loaded_hip().is_none() => {
+                _ = Mapped::open(&installation.hip().path)
             }
-            Component::Migraphx => {}
+            HipUse::Optional => {}
+        }
+        for stem in record.companions {
+            if let Some(companion) = library_files(installation.library_folders(), stem).first() {
+                installation.require_built_for_our_hip(&companion.path)?;
+                Mapped::open(&companion.path)?;
+            }
         }
         let mapped = Mapped::open(&file.path)?;
-        if matches!(component, Component::Miopen | Component::Migraphx) {
+        if record.hip != HipUse::Part {
             let its_hip = mapped.symbol(HIP_MARKER).and_then(file_holding);
             require_our_hip(
                 installation,
@@ -113,27 +120,25 @@ impl Library {
             )?;
         }
 
-        let from_name = match file.numbers[..] {
-            [major, minor, ref rest @ ..] => Some(Version::new(
-                major,
-                minor,
-                rest.first().copied().unwrap_or(0),
-            )),
-            _ => None,
-        };
-        let version = match component {
-            Component::Hip => hip_version(&mapped).or(from_name),
-            Component::Hiprtc => from_name,
-            Component::Miopen => miopen_version(&mapped),
-            Component::Migraphx => migraphx_version(&file.path),
-        };
+        let mut version = version_from(&record.version, &mapped, &file);
         if component == Component::Hip {
+            version = version.or_else(|| version_from(&VersionSource::FileName, &mapped, &file));
             let numbers = version.map_or(file.numbers, |version| {
                 vec![version.major(), version.minor()]
             });
             if !may_be_supported(&numbers) {
                 return Err(unsupported_version(&file.path, &numbers));
             }
+        } else if let Some(major) = version.map(Version::major)
+            && !record.majors.contains(&major)
+        {
+            return Err(unsupported(
+                component,
+                &file.path,
+                "major version",
+                major,
+                &record.majors,
+            ));
         }
         Ok(Self {
             component,
@@ -149,15 +154,9 @@ fn require_our_hip(
     other: Option<PathBuf>,
     user: &str,
 ) -> Result<(), Error> {
-    let ours = installation.file(Component::Hip)?.path;
     match other {
-        Some(other) if other.canonicalize().ok() != ours.canonicalize().ok() => {
-            let message = format!(
-                "two ROCm installations conflict: {user} {}, but the HIP in use is {}. Set ROCM_PATH to the installation that everything was built for.",
-                other.display(),
-                ours.display(),
-            );
-            Err(Error::new(ErrorKind::Conflict, message))
+        Some(other) if !is_same_file(&other, &installation.hip().path) => {
+            Err(installation.conflict(format_args!("{user} {}", other.display())))
         }
         _ => Ok(()),
     }
@@ -182,40 +181,46 @@ fn pin_compiler(installation: &Installation) {
     }
 }
 
-fn hip_version(hip: &Mapped) -> Option<Version> {
-    type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
-    let (address, mut packed) = (hip.symbol(HIP_MARKER)?, 0);
-    // SAFETY: hip_runtime_api.h has declared the function so in every version.
-    let status = unsafe { transmute::<NonNull<c_void>, GetVersion>(address)(&mut packed) };
-    let packed = u32::try_from(packed).ok().filter(|_| status == 0)?;
-    Some(Version::new(
-        packed / 10_000_000,
-        packed / 100_000 % 100,
-        packed % 100_000,
-    ))
-}
+fn version_from(source: &VersionSource, library: &Mapped, file: &LibraryFile) -> Option<Version> {
+    type Address = NonNull<c_void>;
+    type Packed = unsafe extern "C" fn(*mut c_int) -> c_int;
+    type Parts = unsafe extern "C" fn(*mut usize, *mut usize, *mut usize) -> c_int;
+    type Text = unsafe extern "C" fn(*mut u8, usize) -> c_int;
 
-fn miopen_version(miopen: &Mapped) -> Option<Version> {
-    type GetVersion = unsafe extern "C" fn(*mut usize, *mut usize, *mut usize) -> c_int;
-    let (address, [mut major, mut minor, mut patch]) =
-        (miopen.symbol(c"miopenGetVersion")?, [0; 3]);
-    // SAFETY: miopen.h has declared the function so in every version.
-    let status = unsafe {
-        transmute::<NonNull<c_void>, GetVersion>(address)(&mut major, &mut minor, &mut patch)
+    let unpack =
+        |packed: u32, major, minor| vec![packed / major, packed % major / minor, packed % minor];
+    let succeeded = |status| (status == 0).then_some(());
+    let numbers = match *source {
+        VersionSource::FileName => file.numbers.clone(),
+        VersionSource::Packed(name, major, minor) => {
+            let mut packed = 0;
+            // SAFETY: the table gives the function's signature, which no version has changed.
+            succeeded(unsafe { transmute::<Address, Packed>(library.symbol(name)?)(&mut packed) })?;
+            unpack(packed.try_into().ok()?, major, minor)
+        }
+        VersionSource::Parts(name) => {
+            let mut parts = [0; 3];
+            let [major, minor, patch] = &mut parts;
+            // SAFETY: as above.
+            succeeded(unsafe {
+                transmute::<Address, Parts>(library.symbol(name)?)(major, minor, patch)
+            })?;
+            parts.map(|part| part as u32).into()
+        }
+        VersionSource::Text(name) => {
+            let mut text = [0; 256];
+            // SAFETY: as above, and the length is the buffer's.
+            succeeded(unsafe {
+                transmute::<Address, Text>(library.symbol(name)?)(text.as_mut_ptr(), text.len())
+            })?;
+            leading_numbers(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?)
+        }
+        VersionSource::Sibling(stem) => {
+            let folder = file.path.canonicalize().ok()?.parent()?.to_owned();
+            let siblings = library_files(&[folder.join(stem).join("lib"), folder], stem);
+            unpack(*siblings.first()?.numbers.first()?, 1_000_000, 1000)
+        }
     };
-    (status == 0).then(|| Version::new(major as u32, minor as u32, patch as u32))
-}
-
-/// The C API has no version function, but the C++ library's soname packs 2.14.0 as 2014000.
-fn migraphx_version(c_api: &Path) -> Option<Version> {
-    let folder = c_api.canonicalize().ok()?.parent()?.to_owned();
-    let packed = *library_files(&[folder.join("migraphx/lib"), folder], "migraphx")
-        .first()?
-        .numbers
-        .first()?;
-    Some(Version::new(
-        packed / 1_000_000,
-        packed / 1000 % 1000,
-        packed % 1000,
-    ))
+    let patch = numbers.get(2).copied().unwrap_or(0);
+    Some(Version::new(*numbers.first()?, *numbers.get(1)?, patch))
 }

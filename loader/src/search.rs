@@ -11,7 +11,9 @@ use std::{
 use crate::{
     component::Component,
     error::{Error, ErrorKind},
-    layout::{LibraryFile, library_files, newest_first, trees_below, with_sibling_wheels},
+    layout::{
+        LibraryFile, hiprtc_of, library_files, newest_first, trees_below, with_sibling_wheels,
+    },
 };
 
 /// How an installation was found.
@@ -24,6 +26,8 @@ pub enum Origin {
     Variable(&'static str),
     /// In one of the usual places.
     System,
+    /// Through [`use_installation`](crate::use_installation).
+    Program,
 }
 
 impl fmt::Display for Origin {
@@ -32,6 +36,7 @@ impl fmt::Display for Origin {
             Self::AlreadyLoaded => f.write_str("already loaded by this process"),
             Self::Variable(name) => write!(f, "from {name}"),
             Self::System => f.write_str("in a standard location"),
+            Self::Program => f.write_str("chosen by the program"),
         }
     }
 }
@@ -71,6 +76,13 @@ pub(crate) struct Machine<'a> {
 type Place = (Origin, PathBuf);
 
 impl Machine<'_> {
+    pub(crate) fn this() -> Self {
+        Self {
+            variable: &|name| env::var_os(name),
+            root: Path::new("/"),
+        }
+    }
+
     pub(crate) fn choose(&self) -> Result<Choice, Error> {
         if let Some(choice) = self.setting() {
             return choice;
@@ -85,8 +97,13 @@ impl Machine<'_> {
         let (name, prefix) = ["ROCM_PATH", "HIP_PATH"]
             .into_iter()
             .find_map(|name| Some((name, self.path(name)?)))?;
-        Some(self.first_usable(&[(Origin::Variable(name), prefix.clone())]).unwrap_or_else(|| {
-            let cause = match fs::read_dir(&prefix) {
+        Some(self.named(Origin::Variable(name), name, &prefix))
+    }
+
+    /// The installation at `prefix`, which the setting or argument `name` gave.
+    pub(crate) fn named(&self, origin: Origin, name: &str, prefix: &Path) -> Result<Choice, Error> {
+        self.first_usable(&[(origin, prefix.to_owned())]).unwrap_or_else(|| {
+            let cause = match fs::read_dir(prefix) {
                 Ok(_) => format!("holds no {}", hip_file_name()),
                 Err(error) => format!("cannot be read as a folder: {error}"),
             };
@@ -95,7 +112,7 @@ impl Machine<'_> {
                 "{name} is {prefix:?}, which {cause}. Set it to the top folder of a ROCm installation, or unset it to search the usual places."
             );
             Err(Error::new(ErrorKind::BadSetting, message))
-        }))
+        })
     }
 
     /// `None` if no place has any HIP; an error if only unsupported ones were seen.
@@ -114,7 +131,11 @@ impl Machine<'_> {
                 with_sdk.for_each(|tree| tree.push(windows.join("System32")));
             }
             for folders in trees {
-                for hip in library_files(&folders, Component::Hip.stem()) {
+                let hiprtcs = library_files(&folders, Component::Hiprtc.stem());
+                let mut hips = library_files(&folders, Component::Hip.stem());
+                // Windows' driver may bring a newer HIP than the SDK has a compiler for.
+                hips.sort_by_key(|hip| hiprtc_of(hip, &hiprtcs).is_none());
+                for hip in hips {
                     if may_be_supported(&hip.numbers) {
                         return Some(Ok(Choice {
                             origin: *origin,

@@ -17,17 +17,4 @@
 
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 
-mod functions;
-mod table;
-#[allow(
-    missing_docs,
-    missing_debug_implementations,
-    clippy::all,
-    clippy::undocumented_unsafe_blocks
-)]
-mod types;
-
-pub use functions::*;
-pub use rocm_loader::{Error as LoadError, ErrorKind as LoadErrorKind, Library, Version};
-pub use table::library;
-pub use types::*;
+hip_sys::sys_crate!(Miopen);

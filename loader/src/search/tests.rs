@@ -173,6 +173,36 @@ fn an_old_hip_does_not_hide_a_supported_one() {
 }
 
 #[test]
+fn hip_and_hiprtc_are_a_pair() {
+    let files = ["amdhip64.so.7", "amdhip64.so.6", "hiprtc.so.6.4"]
+        .map(|name| format!("usr/lib/lib{name}"));
+    assert_eq!(
+        Fixture::with_files(&files.each_ref().map(String::as_str)).hip(&[]),
+        files[1]
+    );
+
+    let file = |path: &str, numbers: &[u32]| LibraryFile {
+        path: path.into(),
+        numbers: numbers.into(),
+    };
+    let hiprtcs = [
+        file("System32/hiprtc07013.dll", &[7, 13]),
+        file("sdk/hiprtc0701.dll", &[7, 1]),
+        file("sdk/hiprtc0604.dll", &[6, 4]),
+    ];
+    for (hip, major, hiprtc) in [
+        ("sdk/amdhip64_7.dll", 7, 1),
+        ("System32/amdhip64_7.dll", 7, 0),
+        ("System32/amdhip64_6.dll", 6, 2),
+    ] {
+        assert_eq!(
+            hiprtc_of(&file(hip, &[major]), &hiprtcs).unwrap().path,
+            hiprtcs[hiprtc].path
+        );
+    }
+}
+
+#[test]
 fn wheels_form_one_installation() {
     let site = "venv/lib/python3.12/site-packages";
     let machine = Fixture::with_files(&[

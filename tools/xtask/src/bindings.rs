@@ -29,8 +29,10 @@ pub(crate) fn run(check: bool) -> Result<()> {
             &rustfmt(&format!("{NOTICE}\n{imports}{types}"))?,
             check,
         )?;
-        if set.functions {
+        if set.library.is_some() {
             let block = rustfmt(&generate(set, CodegenConfig::FUNCTIONS)?)?;
+            // Stable Rust has no `Result<!, _>`.
+            let block = block.replace(" -> !;", ";");
             let body = block
                 .strip_prefix("unsafe extern \"C\" {")
                 .context("expected one extern block")?;

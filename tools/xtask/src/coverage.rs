@@ -10,13 +10,10 @@ use std::{
 use anyhow::{Context, Result};
 use syn::{Attribute, ImplItem, Item, LitStr, Type};
 
-use crate::workspace::{root, write_or_check};
-
-const LIBRARIES: [(&str, &str); 3] = [
-    ("HIP and hiprtc", "hip"),
-    ("MIOpen", "miopen"),
-    ("MIGraphX", "migraphx"),
-];
+use crate::{
+    headers::HEADER_SETS,
+    workspace::{root, write_or_check},
+};
 
 const INTRODUCTION: &str = "# Coverage of the C APIs
 
@@ -26,10 +23,16 @@ cover. `cargo xtask coverage` generates it; rustdoc's search also finds a wrappe
 
 pub(crate) fn run(check: bool) -> Result<()> {
     let (mut summary, mut sections) = (String::new(), String::new());
-    for (title, name) in LIBRARIES {
+    for set in HEADER_SETS {
+        let (Some(title), Some(folder)) = (set.library, set.output.strip_suffix("-sys/src")) else {
+            continue;
+        };
+        let name = folder.trim_start_matches("extras/");
         let mut safe = SafeCrate::default();
-        safe.read_folder(&root().join(name).join("src"))?;
-        let declarations = fs::read_to_string(root().join(format!("{name}-sys/src/functions.rs")))?;
+        if root().join(folder).exists() {
+            safe.read_folder(&root().join(folder).join("src"))?;
+        }
+        let declarations = fs::read_to_string(root().join(set.output).join("functions.rs"))?;
         let functions: BTreeSet<_> = declarations
             .split("pub fn ")
             .skip(1)

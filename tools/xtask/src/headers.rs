@@ -6,50 +6,116 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 pub(crate) struct HeaderSet {
+    /// The library's name, or `None` where only types are bound.
+    pub(crate) library: Option<&'static str>,
     /// The folder that gets `types.rs` and `functions.rs`.
     pub(crate) output: &'static str,
     pub(crate) includes: &'static [&'static str],
     pub(crate) language: &'static str,
+    /// What the headers lack when they are read as C.
+    pub(crate) prelude: &'static str,
     /// The headers whose declarations are bound, as a regular expression.
     pub(crate) files: &'static str,
     /// If not empty, only these types are bound, with enums as plain constants.
     pub(crate) only_types: &'static [&'static str],
-    /// Types that another crate defines.
+    /// Types that another crate defines. Each is a pointer.
     pub(crate) imports: &'static [&'static str],
-    /// Whether functions are bound too, through the loader.
-    pub(crate) functions: bool,
+    /// Whether Debian has the headers for ROCm 6 too.
+    pub(crate) in_rocm_6: bool,
+}
+
+const fn library(
+    name: &'static str,
+    output: &'static str,
+    includes: &'static [&'static str],
+    files: &'static str,
+) -> HeaderSet {
+    HeaderSet {
+        library: Some(name),
+        output,
+        includes,
+        language: "c",
+        prelude: "",
+        files,
+        only_types: &[],
+        imports: &["hip_sys::hipStream_t"],
+        in_rocm_6: true,
+    }
 }
 
 pub(crate) const HEADER_SETS: &[HeaderSet] = &[
     HeaderSet {
-        output: "hip-sys/src",
-        includes: &["hip/hip_runtime_api.h", "hip/hiprtc.h"],
-        language: "c",
-        files: r".*/hip/(hip_runtime_api|hiprtc|\w+_types|amd_detail/amd_hip_runtime_pt_api)\.h",
-        only_types: &[],
         imports: &[],
-        functions: true,
+        ..library(
+            "HIP and hiprtc",
+            "hip-sys/src",
+            &["hip/hip_runtime_api.h", "hip/hiprtc.h"],
+            r".*/hip/(hip_runtime_api|hiprtc|\w+_types|amd_detail/amd_hip_runtime_pt_api)\.h",
+        )
     },
     HeaderSet {
-        output: "miopen-sys/src",
-        includes: &["miopen/miopen.h"],
         // The header does not parse as C.
         language: "c++",
-        files: r".*/miopen/miopen\.h",
-        only_types: &[],
-        imports: &["hip_sys::hipStream_t"],
-        functions: true,
+        ..library(
+            "MIOpen",
+            "miopen-sys/src",
+            &["miopen/miopen.h"],
+            r".*/miopen/miopen\.h",
+        )
     },
     HeaderSet {
-        output: "migraphx-sys/src",
-        includes: &["migraphx/migraphx.h"],
-        language: "c",
-        files: r".*/migraphx/migraphx\.h",
-        only_types: &[],
         imports: &[],
-        functions: true,
+        ..library(
+            "MIGraphX",
+            "migraphx-sys/src",
+            &["migraphx/migraphx.h"],
+            r".*/migraphx/migraphx\.h",
+        )
     },
     HeaderSet {
+        imports: &["hip_sys::hipEvent_t", "hip_sys::hipStream_t"],
+        ..library(
+            "rocBLAS",
+            "extras/rocblas-sys/src",
+            &["rocblas/rocblas.h"],
+            r".*/include/rocblas/.*\.h",
+        )
+    },
+    HeaderSet {
+        prelude: "typedef struct __half { unsigned short bits; } __half;",
+        ..library(
+            "rocRAND",
+            "extras/rocrand-sys/src",
+            &["rocrand/rocrand.h"],
+            r".*/include/rocrand/.*\.h",
+        )
+    },
+    library(
+        "hipFFT",
+        "extras/hipfft-sys/src",
+        &["hipfft/hipfft.h"],
+        r".*/include/hipfft/.*\.h",
+    ),
+    HeaderSet {
+        imports: &[],
+        ..library(
+            "roctx",
+            "extras/roctx-sys/src",
+            &["roctracer/roctx.h"],
+            r".*/roctracer/roctx\.h",
+        )
+    },
+    HeaderSet {
+        in_rocm_6: false,
+        ..library(
+            "RCCL",
+            "extras/rccl-sys/src",
+            &["rccl/rccl.h"],
+            r".*/rccl/rccl\.h",
+        )
+    },
+    HeaderSet {
+        library: None,
         output: "tools/softgpu/src/hsa",
         includes: &[
             "hsa/hsa_ext_amd.h",
@@ -57,6 +123,7 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
             "hsa/amd_hsa_signal.h",
         ],
         language: "c",
+        prelude: "",
         files: "",
         only_types: &[
             "hsa_(status|agent|isa|extension|profile|device_type|symbol_kind|dim3|pitched_ptr)_t",
@@ -68,16 +135,17 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
             "amd_(queue|signal|signal_kind)_t",
         ],
         imports: &[],
-        functions: false,
+        in_rocm_6: true,
     },
 ];
 
 impl HeaderSet {
     pub(crate) fn source(&self) -> String {
-        self.includes
-            .iter()
+        let includes = self.includes.iter();
+        let includes: String = includes
             .map(|header| format!("#include <{header}>\n"))
-            .collect()
+            .collect();
+        format!("#ifndef __cplusplus\n{}\n#endif\n{includes}", self.prelude)
     }
 }
 

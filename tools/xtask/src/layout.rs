@@ -25,11 +25,16 @@ const CHANGED_IN_7: &[&str] = &[
     "amd_queue_s reserved",
 ];
 
+/// HIP's vector types, which its headers align less strictly for C than for C++.
+const LESS_ALIGNED_IN_C: &[&str] = &["float2 align", "double2 align", "uint4 align"];
+
 pub(crate) fn run() -> Result<()> {
-    for set in HEADER_SETS {
+    let is_7 = std::env::var("WITH_ROCM_RELEASE").as_deref() == Ok("7");
+    for set in HEADER_SETS.iter().filter(|set| is_7 || set.in_rocm_6) {
         let types = fs::read_to_string(root().join(set.output).join("types.rs"))?;
         let (compared, mut differences) = compare(&types, &set.source())?;
-        if std::env::var("WITH_ROCM_RELEASE").as_deref() != Ok("7") {
+        differences.retain(|line| !LESS_ALIGNED_IN_C.iter().any(|name| line.starts_with(name)));
+        if !is_7 {
             differences.retain(|line| !CHANGED_IN_7.iter().any(|name| line.starts_with(name)));
         }
         ensure!(
@@ -154,8 +159,7 @@ fn compare(types: &str, header: &str) -> Result<(usize, Vec<String>)> {
             )?;
         }
     }
-    // The one type that is imported from another crate is a pointer.
-    let import = "mod hip_sys { pub type hipStream_t = *mut u8; }";
+    let import = "mod hip_sys { pub type hipStream_t = *mut u8; pub type hipEvent_t = *mut u8; }";
     fs::write(
         file("layout.rs"),
         format!("#![allow(warnings)]\n{import}\n{types}\nfn main() {{\n{in_rust}}}"),
@@ -175,7 +179,10 @@ fn compare(types: &str, header: &str) -> Result<(usize, Vec<String>)> {
         ["rust", "cpp"].map(|name| output_of(&mut Command::new(file(name))));
     let (from_rust, from_cpp) = (from_rust?, from_cpp?);
     let ours: HashSet<_> = from_rust.lines().collect();
-    ensure!(!from_cpp.is_empty(), "no type was found in the headers");
+    ensure!(
+        records.is_empty() || !from_cpp.is_empty(),
+        "no type was found in the headers"
+    );
     let differences = from_cpp
         .lines()
         .filter(|line| !ours.contains(line))
