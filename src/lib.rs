@@ -22,6 +22,8 @@
 
 #[cfg(feature = "hip")]
 mod diagnose;
+#[cfg(doctest)]
+mod manual;
 
 #[cfg(feature = "hip")]
 pub use diagnose::{Diagnosis, diagnose};
@@ -43,8 +45,3 @@ const ENABLED: &[loader::Component] = &[
     #[cfg(feature = "migraphx")]
     loader::Component::Migraphx,
 ];
-
-/// Compiles and runs the README's example.
-#[cfg(all(doctest, feature = "hip"))]
-#[doc = include_str!("../README.md")]
-struct Readme;

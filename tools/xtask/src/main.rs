@@ -6,6 +6,7 @@ mod coverage;
 mod headers;
 mod layout;
 mod onnx_conformance;
+mod results;
 mod workspace;
 
 use std::{env, process::ExitCode};
@@ -16,6 +17,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   api                    fail if a public item or feature of the last release is gone or changed
   bindings [--check]     regenerate the committed bindings, or fail if they are not current
+  card-report            run the tests and the benchmark, and write card-report.md
+  skips LOG LIST         fail unless the test run in LOG skipped exactly the cases in LIST
   coverage [--check]     the same for docs/guide/coverage.md
   onnx-conformance DIR [--target ref|gpu] [--expect FILE]
                          run ONNX test cases; fail on a crash, or if a pass in FILE is lost
@@ -26,6 +29,8 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["api"] => api::run(),
         ["bindings"] => bindings::run(false),
         ["bindings", "--check"] => bindings::run(true),
+        ["card-report"] => results::card_report::run(),
+        ["skips", log, list] => results::skips::run(log, list),
         ["coverage"] => coverage::run(false),
         ["coverage", "--check"] => coverage::run(true),
         ["layout"] => layout::run(),
