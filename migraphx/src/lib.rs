@@ -20,7 +20,6 @@
 
 mod builder;
 mod compile;
-mod custom;
 mod error;
 mod ffi;
 #[cfg(feature = "internals")]
@@ -39,12 +38,13 @@ pub use migraphx_sys::{self as sys, Version};
 
 pub use builder::{Instruction, Module, ProgramBuilder};
 pub use compile::{CompileOptions, QuantizeOptions};
-pub use custom::{CustomOperation, register_operation};
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use ffi::capture_output;
 pub use ffi::mxr::version;
+pub use ffi::target::Target;
 pub use parse::{OnnxOptions, OnnxSignature, TfOptions};
 pub use program::Program;
-pub use program::target::Target;
+pub use program::custom::{CustomOperation, register_operation};
 pub use run::{CompiledProgram, DeviceArgument, DeviceOutput};
 pub use saved::{Cache, CacheOutcome};
 pub use value::{

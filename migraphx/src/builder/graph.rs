@@ -6,9 +6,9 @@ use migraphx_sys::{migraphx_instruction, migraphx_module_t, migraphx_program};
 
 use super::records::{ModuleRecord, Operand, Origin};
 use super::{attributes, control_flow, operands, probe, signatures};
-use crate::custom;
 use crate::error::{Result, bail, ensure};
 use crate::ffi::{Owned, c_string, create, get, registry};
+use crate::program::custom;
 use crate::program::rules::InputRules;
 use crate::program::{Metadata, Program};
 use crate::value::parameter::Parameter;
@@ -44,7 +44,7 @@ impl Graph {
         let (main, program) = unsafe {
             let program = create!(migraphx_program_create())?;
             (
-                get!(migraphx_program_get_main_module(program.as_ptr()))?,
+                get!(migraphx_program_get_main_module(program.as_raw()))?,
                 program,
             )
         };
@@ -70,7 +70,7 @@ impl Graph {
     }
 
     pub(super) fn raw_instruction(&self, value: usize) -> *mut migraphx_instruction {
-        self.values[value].handle.as_ptr()
+        self.values[value].handle.as_raw()
     }
 
     pub(super) fn shape(&self, value: usize) -> &Shape {
@@ -96,7 +96,7 @@ impl Graph {
         // SAFETY: the program is borrowed exclusively, and has no module of this name.
         let handle = unsafe {
             get!(migraphx_program_create_module(
-                self.program.as_ptr(),
+                self.program.as_raw(),
                 c_name.as_ptr()
             ))
         }?;
@@ -142,7 +142,7 @@ impl Graph {
             create!(migraphx_module_add_parameter(
                 handle,
                 c_name.as_ptr(),
-                c_shape.as_ptr()
+                c_shape.as_raw()
             ))
         }?;
         record.parameters.push(Parameter {
@@ -170,7 +170,7 @@ impl Graph {
         let added = unsafe {
             create!(migraphx_module_add_literal(
                 handle,
-                c_shape.as_ptr(),
+                c_shape.as_raw(),
                 data.cast()
             ))
         }?;
@@ -245,7 +245,7 @@ impl Graph {
         let (handle, c_shape) = (self.open(module)?, shape.to_handle()?);
         let _tables = registry::read();
         // SAFETY: the module is open, and copies the shape.
-        let added = unsafe { create!(migraphx_module_add_allocation(handle, c_shape.as_ptr())) }?;
+        let added = unsafe { create!(migraphx_module_add_allocation(handle, c_shape.as_raw())) }?;
         Ok(self.record(added, module, Operand::new(shape.clone(), Origin::Unknown)))
     }
 
@@ -276,7 +276,7 @@ impl Graph {
         }
         let c_values = probe::list(values.iter().map(|&value| &self.values[value].handle))?;
         // SAFETY: the module is open, and the values are this program's and in scope.
-        unsafe { create!(migraphx_module_add_return(handle, c_values.as_ptr())) }?;
+        unsafe { create!(migraphx_module_add_return(handle, c_values.as_raw())) }?;
         self.modules[module].borrows_from.extend(borrows);
         self.modules[module].results = Some(results);
         Ok(())
@@ -300,7 +300,7 @@ impl Graph {
             Metadata {
                 rules: self.rules,
                 operators: Some(self.operators),
-                loop_order: None,
+                ..Metadata::default()
             },
         )
     }

@@ -16,7 +16,7 @@ pub(super) fn list<'a>(
 ) -> Result<Owned<migraphx_instructions>> {
     let pointers: Vec<_> = instructions
         .into_iter()
-        .map(|handle| handle.as_ptr().cast_const())
+        .map(|handle| handle.as_raw().cast_const())
         .collect();
     // SAFETY: the handles are live, and the references in them are copied but not followed.
     unsafe {
@@ -37,7 +37,7 @@ pub(super) unsafe fn append(
     inputs: &Owned<migraphx_instructions>,
     modules: &[migraphx_module_t],
 ) -> Result<Owned<migraphx_instruction>> {
-    let (operation, inputs) = (operation.as_ptr(), inputs.as_ptr());
+    let (operation, inputs) = (operation.as_raw(), inputs.as_raw());
     // SAFETY: the caller's promise. The array of modules is only read.
     unsafe {
         if modules.is_empty() {
@@ -51,7 +51,7 @@ pub(super) unsafe fn append(
                 module,
                 operation,
                 inputs,
-                modules.as_ptr()
+                modules.as_raw()
             ))
         }
     }
@@ -70,13 +70,13 @@ pub(super) unsafe fn result_shape(
     // return, its one output is the instruction added last.
     unsafe {
         let program = create!(migraphx_program_create())?;
-        let main = get!(migraphx_program_get_main_module(program.as_ptr()))?;
+        let main = get!(migraphx_program_get_main_module(program.as_raw()))?;
         let stand_in = |(index, shape): (usize, &Shape)| {
             let (name, shape) = (c_string(&index.to_string())?, shape.to_handle()?);
             create!(migraphx_module_add_parameter(
                 main,
                 name.as_ptr(),
-                shape.as_ptr()
+                shape.as_raw()
             ))
         };
         let inputs = inputs
@@ -85,7 +85,7 @@ pub(super) unsafe fn result_shape(
             .map(stand_in)
             .collect::<Result<Vec<_>>>()?;
         append(main, operation, &list(&inputs)?, modules)?;
-        let shapes = create!(migraphx_program_get_output_shapes(program.as_ptr()))?;
-        Shape::from_raw(get!(migraphx_shapes_get(shapes.as_ptr(), 0))?)
+        let shapes = create!(migraphx_program_get_output_shapes(program.as_raw()))?;
+        Shape::from_raw(get!(migraphx_shapes_get(shapes.as_raw(), 0))?)
     }
 }

@@ -1,5 +1,6 @@
 //! Compiling a program for a target.
 
+mod gpu;
 mod quantize;
 
 pub use quantize::QuantizeOptions;
@@ -8,11 +9,10 @@ use hip::Device;
 use migraphx_sys::migraphx_compile_options;
 
 use crate::error::Result;
+use crate::ffi::target::{Placement, Target};
 use crate::ffi::{Owned, call, create, registry};
 use crate::program::Program;
-use crate::program::target::{Placement, Target};
 use crate::run::CompiledProgram;
-use crate::workarounds::gpu_repairs;
 
 /// How to compile a program. Only the `gpu` target reads these.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,15 +85,15 @@ impl CompileOptions {
         unsafe {
             let options = create!(migraphx_compile_options_create())?;
             call!(migraphx_compile_options_set_offload_copy(
-                options.as_ptr(),
+                options.as_raw(),
                 self.offload_copy
             ))?;
             call!(migraphx_compile_options_set_fast_math(
-                options.as_ptr(),
+                options.as_raw(),
                 self.fast_math
             ))?;
             call!(migraphx_compile_options_set_exhaustive_tune_flag(
-                options.as_ptr(),
+                options.as_raw(),
                 self.exhaustive_tune
             ))?;
             Ok(options)
@@ -120,11 +120,9 @@ impl Program {
         let placement = options.placement(target)?;
         let (raw_target, raw_options) = (target.as_raw()?, options.to_handle()?);
         let _current = placement.enter()?;
-        self.note_loop_order()?;
-        let program = if target == Target::Gpu {
-            gpu_repairs::repair(self)?
-        } else {
-            self
+        let program = match target {
+            Target::Gpu => gpu::prepare(self)?,
+            _ => self.note_loop_order().map(|()| self)?,
         };
         let _tables = registry::read();
         // SAFETY: the program is owned, has instructions and has never been compiled. It is then
@@ -133,7 +131,7 @@ impl Program {
             call!(migraphx_program_compile(
                 program.as_raw(),
                 raw_target,
-                raw_options.as_ptr()
+                raw_options.as_raw()
             ))?;
             CompiledProgram::new(Program::new(program.handle, program.metadata)?, placement)
         }

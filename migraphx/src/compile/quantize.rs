@@ -1,17 +1,17 @@
 //! Lowering a program's precision.
 
 use migraphx_sys::{
-    migraphx_program_parameters_t, migraphx_program_t, migraphx_quantize_op_names,
+    migraphx_program_parameters_t, migraphx_program_t, migraphx_quantize_op_names_t,
     migraphx_target_t,
 };
 
+use super::gpu;
 use crate::error::{Result, ensure};
-use crate::ffi::{Owned, c_string, call, create, registry};
+use crate::ffi::target::{Placement, Target};
+use crate::ffi::{c_string, call, create, registry};
 use crate::program::Program;
-use crate::program::target::{Placement, Target};
 use crate::run::HostRun;
 use crate::value::Inputs;
-use crate::workarounds::gpu_repairs;
 
 /// How to quantise a program.
 #[derive(Clone, Debug, Default)]
@@ -55,27 +55,6 @@ impl<'a> QuantizeOptions<'a> {
         self.target = Some(target);
         self
     }
-
-    /// No names stand for all.
-    fn names(&self) -> Result<Owned<migraphx_quantize_op_names>> {
-        ensure!(
-            self.calibration.is_empty(),
-            InvalidValue,
-            "only the 8-bit forms take calibration inputs"
-        );
-        // SAFETY: the list is new, and copies each name.
-        unsafe {
-            let names = create!(migraphx_quantize_op_names_create())?;
-            for name in &self.operators {
-                let name = c_string(name)?;
-                call!(migraphx_quantize_op_names_add(
-                    names.as_ptr(),
-                    name.as_ptr()
-                ))?;
-            }
-            Ok(names)
-        }
-    }
 }
 
 /// Each consumes the program, since MIGraphX leaves it half rewritten if it fails. The inputs and
@@ -86,35 +65,23 @@ impl Program {
         alias = "migraphx_quantize_fp16",
         alias = "migraphx_quantize_fp16_with_op_names"
     )]
-    pub fn quantize_fp16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
-        self.note_loop_order()?;
-        let (names, _tables) = (options.names()?, registry::read());
-        // SAFETY: the program is owned and not compiled.
-        unsafe {
-            call!(migraphx_quantize_fp16_with_op_names(
-                self.as_raw(),
-                names.as_ptr()
-            ))
-        }?;
-        Self::new(self.handle, self.metadata)
+    pub fn quantize_fp16(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        // SAFETY: as `narrowed` promises.
+        self.narrowed(options, |program, names| unsafe {
+            call!(migraphx_quantize_fp16_with_op_names(program, names))
+        })
     }
 
-    /// Computes in `bf16`. Needs ROCm 6.4.
+    /// Computes in `bf16`. Needs ROCm 7.0.
     #[doc(
         alias = "migraphx_quantize_bf16",
         alias = "migraphx_quantize_bf16_with_op_names"
     )]
-    pub fn quantize_bf16(mut self, options: &QuantizeOptions<'_>) -> Result<Self> {
-        self.note_loop_order()?;
-        let (names, _tables) = (options.names()?, registry::read());
-        // SAFETY: the program is owned and not compiled.
-        unsafe {
-            call!(migraphx_quantize_bf16_with_op_names(
-                self.as_raw(),
-                names.as_ptr()
-            ))
-        }?;
-        Self::new(self.handle, self.metadata)
+    pub fn quantize_bf16(self, options: &QuantizeOptions<'_>) -> Result<Self> {
+        // SAFETY: as `narrowed` promises.
+        self.narrowed(options, |program, names| unsafe {
+            call!(migraphx_quantize_bf16_with_op_names(program, names))
+        })
     }
 
     /// Computes `dot` and `convolution` in `i8`.
@@ -130,21 +97,21 @@ impl Program {
             for name in &options.operators {
                 let name = c_string(name)?;
                 call!(migraphx_quantize_int8_options_add_op_name(
-                    raw.as_ptr(),
+                    raw.as_raw(),
                     name.as_ptr()
                 ))?;
             }
             for &map in maps {
                 call!(migraphx_quantize_int8_options_add_calibration_data(
-                    raw.as_ptr(),
+                    raw.as_raw(),
                     map
                 ))?;
             }
-            call!(migraphx_quantize_int8(program, target, raw.as_ptr()))
+            call!(migraphx_quantize_int8(program, target, raw.as_raw()))
         })
     }
 
-    /// Computes in an 8-bit float.
+    /// Computes in an 8-bit float. Needs ROCm 6.4.
     #[doc(
         alias = "migraphx_quantize_fp8",
         alias = "migraphx_quantize_fp8_options_create"
@@ -160,12 +127,36 @@ impl Program {
             let raw = create!(migraphx_quantize_fp8_options_create())?;
             for &map in maps {
                 call!(migraphx_quantize_fp8_options_add_calibration_data(
-                    raw.as_ptr(),
+                    raw.as_raw(),
                     map
                 ))?;
             }
-            call!(migraphx_quantize_fp8(program, target, raw.as_ptr()))
+            call!(migraphx_quantize_fp8(program, target, raw.as_raw()))
         })
+    }
+
+    /// Gives `quantize` an owned program that is not compiled, and a live list of operators.
+    fn narrowed(
+        mut self,
+        options: &QuantizeOptions<'_>,
+        quantize: impl FnOnce(migraphx_program_t, migraphx_quantize_op_names_t) -> Result<()>,
+    ) -> Result<Self> {
+        ensure!(
+            options.calibration.is_empty(),
+            InvalidValue,
+            "only the 8-bit forms take calibration inputs"
+        );
+        self.note_loop_order()?;
+        // SAFETY: the function has no input. No names stand for all.
+        let names = unsafe { create!(migraphx_quantize_op_names_create()) }?;
+        for name in &options.operators {
+            let (names, name) = (names.as_raw(), c_string(name)?);
+            // SAFETY: the list is this call's own, and copies the name.
+            unsafe { call!(migraphx_quantize_op_names_add(names, name.as_ptr())) }?;
+        }
+        let _tables = registry::read();
+        quantize(self.as_raw(), names.as_raw())?;
+        Self::new(self.handle, self.metadata)
     }
 
     /// Gives `quantize` an owned program that can be compiled for the target, and maps that fit it
@@ -191,10 +182,10 @@ impl Program {
         let target = options.target.unwrap_or(Target::Ref);
         let _current = Placement::new(target, None, false)?.enter()?;
         let raw_target = target.as_raw()?;
-        self.note_loop_order()?;
         if target == Target::Gpu {
-            self = gpu_repairs::repair(self)?;
+            self = gpu::prepare(self)?;
         }
+        self.note_loop_order()?;
         let mut runs = options
             .calibration
             .iter()

@@ -1,28 +1,32 @@
 //! Ownership of C handles.
 
-use migraphx_sys as sys;
+/// The only owner of a C object. Whoever passes it to a function that changes the object must have
+/// exclusive access, and says so there.
+pub(crate) type Owned<T> = binding::Shared<T>;
 
 /// A C object with a destroy function.
-pub(crate) trait Destroy {
+pub(crate) trait Object: Sized {
     /// # Safety
     ///
-    /// The caller owns `raw`, and does not use it again.
-    unsafe fn destroy(raw: *mut Self);
+    /// `raw` is a live object that nothing else will destroy.
+    unsafe fn adopt(raw: *mut Self) -> Owned<Self>;
 }
 
-macro_rules! destroy {
-    ($($object:ident: $function:ident,)+) => {$(
-        impl Destroy for sys::$object {
+macro_rules! objects {
+    ($($object:ident: $destroy:ident,)+) => {$(
+        impl Object for migraphx_sys::$object {
             #[inline]
-            unsafe fn destroy(raw: *mut Self) {
-                // SAFETY: the caller owns the object. The function is a `delete`, so it cannot fail.
-                let _ = unsafe { sys::$function(raw) };
+            unsafe fn adopt(raw: *mut Self) -> Owned<Self> {
+                // SAFETY: the caller's promise. Each handle is a box round one C++ value
+                // (src/api/api.cpp) with no thread-local state, and what they share with each other
+                // is counted by `std::shared_ptr`.
+                binding::Shared(unsafe { binding::adopt!(raw, $destroy) })
             }
         }
     )+};
 }
 
-destroy! {
+objects! {
     migraphx_argument: migraphx_argument_destroy,
     migraphx_arguments: migraphx_arguments_destroy,
     migraphx_compile_options: migraphx_compile_options_destroy,
@@ -46,35 +50,4 @@ destroy! {
     migraphx_shapes: migraphx_shapes_destroy,
     migraphx_target: migraphx_target_destroy,
     migraphx_tf_options: migraphx_tf_options_destroy,
-}
-
-/// The only owner of a C object.
-#[derive(Debug)]
-pub(crate) struct Owned<T: Destroy>(*mut T);
-
-// SAFETY: each handle is a `new`-allocated box round one C++ value (src/api/api.cpp). None keeps
-// thread-local state, and what they share with each other is counted by `std::shared_ptr`.
-unsafe impl<T: Destroy> Send for Owned<T> {}
-// SAFETY: a shared `Owned` only gives out its pointer. Whoever passes that to a function that
-// changes the object must have exclusive access, and says so there.
-unsafe impl<T: Destroy> Sync for Owned<T> {}
-
-impl<T: Destroy> Owned<T> {
-    /// # Safety
-    ///
-    /// `raw` is a live object that nothing else will destroy.
-    pub(crate) unsafe fn new(raw: *mut T) -> Self {
-        Self(raw)
-    }
-
-    pub(crate) fn as_ptr(&self) -> *mut T {
-        self.0
-    }
-}
-
-impl<T: Destroy> Drop for Owned<T> {
-    fn drop(&mut self) {
-        // SAFETY: `new` made this the only owner.
-        unsafe { T::destroy(self.0) }
-    }
 }

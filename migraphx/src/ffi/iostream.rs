@@ -107,10 +107,15 @@ impl Tap {
         }
     }
 
-    /// Undoes `attach`.
+    /// Undoes `attach`, unless the application has given the stream another buffer since.
     pub(super) fn detach(&self) {
-        // SAFETY: as in `attach`, which took this buffer from the stream.
-        unsafe { (self.swap)(self.ios, self.route.original.load(Ordering::Acquire)) };
+        // SAFETY: as in `attach`. Each buffer is one that the stream had.
+        unsafe {
+            let current = (self.swap)(self.ios, self.route.original.load(Ordering::Acquire));
+            if current != self.buffer {
+                (self.swap)(self.ios, current);
+            }
+        }
     }
 
     pub(super) fn pass_on(&self, bytes: &[u8]) {

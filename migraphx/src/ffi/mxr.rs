@@ -6,9 +6,10 @@ use migraphx_sys::{Version, migraphx_file_options, migraphx_program};
 use rmpv::{Value, ValueRef};
 use tempfile::NamedTempFile;
 
+use super::call::{c_path, call, create};
+use super::handle::Owned;
+use super::registry;
 use crate::error::{Error, ErrorKind, Result, bail, ensure};
-use crate::ffi::{Owned, c_path, call, create, registry};
-use crate::value::{DataType, DynamicDimension, Shape};
 
 /// The decoder counts two for each level, and real programs have about ten levels.
 const MAX_DEPTH: usize = 128;
@@ -30,7 +31,7 @@ impl Encoding {
         unsafe {
             let options = create!(migraphx_file_options_create())?;
             call!(migraphx_file_options_set_file_format(
-                options.as_ptr(),
+                options.as_raw(),
                 name.as_ptr()
             ))?;
             Ok(options)
@@ -47,9 +48,9 @@ pub(crate) fn save(
     // SAFETY: the handles are live, and saving only reads the program.
     unsafe {
         call!(migraphx_save(
-            program.as_ptr(),
+            program.as_raw(),
             name.as_ptr(),
-            options.as_ptr()
+            options.as_raw()
         ))
     }
     .map_err(|error| error.meaning(ErrorKind::Io))
@@ -61,7 +62,7 @@ pub(crate) fn load(path: &Path) -> Result<Owned<migraphx_program>> {
     let (name, options) = (c_path(path)?, Encoding::MessagePack.options()?);
     let _tables = registry::read();
     // SAFETY: the name ends in NUL and the options are live.
-    unsafe { create!(migraphx_load(name.as_ptr(), options.as_ptr())) }
+    unsafe { create!(migraphx_load(name.as_ptr(), options.as_raw())) }
         .map_err(|error| error.meaning(ErrorKind::InvalidFile))
 }
 
@@ -78,7 +79,18 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 pub(crate) fn to_bytes(program: &Owned<migraphx_program>) -> Result<Vec<u8>> {
     let file = scratch_file()?;
     save(program, file.path(), Encoding::MessagePack)?;
-    read(file.path())
+    whole(read(file.path())?, file.path())
+}
+
+/// Checks what MIGraphX has just saved to `file`. It reports success on a full disk.
+pub(crate) fn whole(saved: Vec<u8>, file: &Path) -> Result<Vec<u8>> {
+    ensure!(
+        decode(&saved).is_ok(),
+        Io,
+        "MIGraphX wrote only part of {}; is the disk full?",
+        file.display()
+    );
+    Ok(saved)
 }
 
 pub(crate) fn from_bytes(saved: &[u8]) -> Result<Owned<migraphx_program>> {
@@ -142,11 +154,15 @@ impl<'a> Node<'a> {
 
     /// Of two equal keys MIGraphX keeps the last.
     pub(crate) fn find(self, key: &str) -> Option<Self> {
-        let is_key = |name: &ValueRef<'_>| matches!(name, ValueRef::String(name) if name.as_str() == Some(key));
+        let has_key = |(name, _): &(Self, Self)| name.is(key);
         self.entries()
-            .filter(|(name, _)| is_key(name.0))
+            .filter(has_key)
             .last()
             .map(|(_, value)| value)
+    }
+
+    fn is(self, text: &str) -> bool {
+        matches!(self.0, ValueRef::String(own) if own.as_str() == Some(text))
     }
 
     pub(crate) fn field(self, key: &str) -> Result<Self> {
@@ -156,9 +172,7 @@ impl<'a> Node<'a> {
 
     /// A copy of a map with another value for one key.
     pub(crate) fn with_field(self, key: &str, value: Value) -> Value {
-        let others = self
-            .entries()
-            .filter(|(name, _)| !name.text().is_ok_and(|name| name == key));
+        let others = self.entries().filter(|(name, _)| !name.is(key));
         Value::Map(
             others
                 .map(|(name, value)| (name.0.to_owned(), value.0.to_owned()))
@@ -168,93 +182,42 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn text(self) -> Result<&'a str> {
-        let text = if let ValueRef::String(text) = self.0 {
-            text.as_str()
-        } else {
-            None
-        };
-        text.ok_or_else(|| expected("a string"))
+        match self.0 {
+            ValueRef::String(text) => text.as_str(),
+            _ => None,
+        }
+        .ok_or_else(|| expected("a string"))
     }
 
     pub(crate) fn signed(self) -> Result<i64> {
-        let number = if let ValueRef::Integer(number) = self.0 {
-            number.as_i64()
-        } else {
-            None
-        };
-        number.ok_or_else(|| expected("an integer"))
+        match self.0 {
+            ValueRef::Integer(number) => number.as_i64(),
+            _ => None,
+        }
+        .ok_or_else(|| expected("an integer"))
     }
 
-    fn size(self) -> Result<usize> {
+    pub(crate) fn size(self) -> Result<usize> {
         self.0
             .as_u64()
             .and_then(|size| size.try_into().ok())
             .ok_or_else(|| expected("a size"))
     }
 
-    fn sizes(self) -> Result<Vec<usize>> {
+    pub(crate) fn sizes(self) -> Result<Vec<usize>> {
         self.items().map(Self::size).collect()
     }
 
-    pub(crate) fn shape(self) -> Result<Shape> {
-        let name = self.field("type")?.text()?;
-        let Some(data_type) = DataType::from_saved_name(name) else {
-            bail!(
-                NotSupported,
-                "MIGraphX's type `{name}` is newer than this crate"
-            );
-        };
-        if data_type == DataType::Tuple {
-            let members = self.field("sub_shapes")?.items().map(Self::shape);
-            return Shape::tuple(members.collect::<Result<Vec<_>>>()?);
-        }
-        let dimensions = self.field("dynamic_dimensions")?.items().map(|dimension| {
-            let range = dimension.field("min")?.size()?..=dimension.field("max")?.size()?;
-            Ok(DynamicDimension::new(range).with_optimals(&dimension.field("optimals")?.sizes()?))
-        });
-        let dimensions = dimensions.collect::<Result<Vec<_>>>()?;
-        if dimensions.is_empty() {
-            Shape::exact(
-                data_type,
-                &self.field("lens")?.sizes()?,
-                &self.field("strides")?.sizes()?,
-            )
-        } else {
-            Shape::dynamic(data_type, dimensions)
-        }
-    }
-
-    /// The shape of a literal or an argument, and the pieces of its data. MIGraphX copies as many
-    /// bytes as the shape says, however many there are, so the two are compared here.
-    pub(crate) fn tensor(self) -> Result<(Shape, Vec<&'a [u8]>)> {
-        let shape = self.field("shape")?.shape()?;
-        shape.require_definite()?;
-        let piece = |node: Node<'a>| match node.0 {
+    /// The pieces in which MIGraphX saves binary data.
+    pub(crate) fn pieces(self) -> Result<Vec<&'a [u8]>> {
+        let piece = |node: Self| match node.0 {
             ValueRef::Binary(bytes) => Ok(*bytes),
             _ => Err(expected("a tensor's data")),
         };
-        let pieces = match self.find("data") {
-            Some(whole @ Node(ValueRef::Binary(_))) => vec![piece(whole)?],
-            Some(list) => list.items().map(piece).collect::<Result<_>>()?,
-            None => Vec::new(),
-        };
-        let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
-        ensure!(
-            bytes == shape.bytes() || shape.elements() == 0,
-            InvalidFile,
-            "a tensor of shape {shape} has {bytes} bytes of data, not {}",
-            shape.bytes()
-        );
-        Ok((shape, pieces))
-    }
-
-    /// The instructions of a program's main module.
-    pub(crate) fn main_instructions(self) -> Result<impl DoubleEndedIterator<Item = Node<'a>>> {
-        Ok(self
-            .field("modules")?
-            .field("main")?
-            .field("nodes")?
-            .items())
+        match piece(self) {
+            Ok(whole) => Ok(vec![whole]),
+            Err(_) => self.items().map(piece).collect(),
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! threads write, or this one writes outside a call, goes on to where it went before.
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::LocalKey;
 
@@ -23,6 +24,25 @@ thread_local! {
 }
 
 static CERR: OnceLock<Option<Tap>> = OnceLock::new();
+
+static CAPTURES: AtomicBool = AtomicBool::new(true);
+/// Held while the filter on `std::cerr` is put on or taken off.
+static SWITCH: Mutex<()> = Mutex::new(());
+
+/// Switches the filters on C++'s `std::cerr` and `std::cout` on or off. They are on by default.
+///
+/// MIGraphX gives an error's reason and a program's listing in no other way. With the filters off,
+/// the reason goes to standard error, and a program displays only its inputs and outputs. Switched
+/// off before any other call, the crate never touches those streams.
+pub fn capture_output(on: bool) {
+    let _switch = SWITCH.lock().unwrap_or_else(PoisonError::into_inner);
+    CAPTURES.store(on, Ordering::Relaxed);
+    match CERR.get() {
+        Some(Some(tap)) if on => tap.attach(),
+        Some(Some(tap)) => tap.detach(),
+        _ => {}
+    }
+}
 
 fn collect(state: &'static LocalKey<Cell<State>>, bytes: &[u8]) -> bool {
     let kept = state.get() != State::Passing
@@ -56,15 +76,19 @@ fn take_text() -> Vec<u8> {
 /// Makes a C call, and also returns what it wrote to `std::cerr`.
 #[inline]
 pub(super) fn diagnostics<T>(call: impl FnOnce() -> T) -> (T, Option<Vec<u8>>) {
-    CERR.get_or_init(tap_cerr);
+    if CERR.get().is_none() && CAPTURES.load(Ordering::Relaxed) {
+        tap_cerr();
+    }
     listen(&ERRORS, call)
 }
 
 #[cold]
-fn tap_cerr() -> Option<Tap> {
-    let tap = Tap::new(c"_ZSt4cerr", |bytes| collect(&ERRORS, bytes))?;
-    tap.attach();
-    Some(tap)
+fn tap_cerr() {
+    let _switch = SWITCH.lock().unwrap_or_else(PoisonError::into_inner);
+    if CAPTURES.load(Ordering::Relaxed) {
+        let tap = || Tap::new(c"_ZSt4cerr", |bytes| collect(&ERRORS, bytes));
+        CERR.get_or_init(|| tap().inspect(Tap::attach));
+    }
 }
 
 /// Sends collected text on to the real `std::cerr`.
@@ -77,6 +101,9 @@ pub(super) fn release_diagnostics(text: &[u8]) {
 /// What `print` writes to `std::cout`, or `None`, without calling it, where that cannot be had.
 pub(crate) fn printed(print: impl FnOnce() -> crate::error::Result<()>) -> Option<String> {
     static COUT: OnceLock<Option<Mutex<Tap>>> = OnceLock::new();
+    if !CAPTURES.load(Ordering::Relaxed) {
+        return None;
+    }
     let tap = COUT
         .get_or_init(|| Tap::new(c"_ZSt4cout", |bytes| collect(&LISTING, bytes)).map(Mutex::new));
     let tap = tap.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);

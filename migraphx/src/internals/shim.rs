@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use migraphx_sys::{Library, migraphx_program_t};
 
 use crate::error::{Error, ErrorKind, Result, bail, ensure};
-use crate::program::target::Target;
+use crate::ffi::target::Target;
 
 /// The version of the headers that the shim was built with; empty if there were none.
 const BUILT_FOR: &str = env!("MIGRAPHX_SHIM_VERSION");

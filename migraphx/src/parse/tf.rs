@@ -71,7 +71,7 @@ impl TfOptions {
         // SAFETY: the options are new, and only read and copy what they are given.
         unsafe {
             let handle = create!(migraphx_tf_options_create())?;
-            let options = handle.as_ptr();
+            let options = handle.as_raw();
             call!(migraphx_tf_options_set_nhwc(options, self.nhwc))?;
             call!(migraphx_tf_options_set_output_names(
                 options,
@@ -120,7 +120,7 @@ impl Program {
             create!(migraphx_parse_tf_buffer(
                 graph.as_ptr().cast(),
                 graph.len(),
-                handle.as_ptr()
+                handle.as_raw()
             ))
         } {
             // Older releases read only files.
@@ -130,7 +130,7 @@ impl Program {
                     .map_err(|error| Error::io("write", file.path(), error))?;
                 let name = c_path(file.path())?;
                 // SAFETY: the options are live, and the name ends in NUL.
-                unsafe { create!(migraphx_parse_tf(name.as_ptr(), handle.as_ptr())) }
+                unsafe { create!(migraphx_parse_tf(name.as_ptr(), handle.as_raw())) }
             }
             parsed => parsed,
         };

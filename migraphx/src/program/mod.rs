@@ -1,32 +1,25 @@
 //! A program that has not been compiled.
 
+pub(crate) mod custom;
 pub(crate) mod rules;
 pub(crate) mod slice_bounds;
-pub(crate) mod target;
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::fmt;
+use std::path::Path;
 
 use migraphx_sys::{migraphx_program, migraphx_program_t};
 
 use crate::error::{Result, bail, ensure};
-use crate::ffi::mxr::{self, Node};
-use crate::ffi::{self, Owned, call, create, get, registry};
+use crate::ffi::mxr::{self, Encoding, Node};
+use crate::ffi::{self, Object, Owned, call, create, get, registry};
 use crate::program::rules::InputRules;
 use crate::value::parameter::{self, Parameter};
 use crate::value::{Argument, Inputs, Shape, shape_handle};
+use crate::workarounds::empty_literals;
+use crate::workarounds::form::{Edits, Form};
 use crate::workarounds::loop_order::LoopOrder;
-
-/// Operators that write to a value that may be an input of the program. A `loop` does so to the
-/// condition that its body returns.
-const IN_PLACE: [&str; 5] = [
-    "loop",
-    "fill",
-    "random_uniform",
-    "group_query_attention",
-    "concat_past_present",
-];
 
 /// A graph of instructions that is ready to be [compiled](Self::compile).
 ///
@@ -53,6 +46,8 @@ pub(crate) struct Metadata {
     pub(crate) operators: Option<BTreeSet<String>>,
     /// Absent only while the instructions are as they were added.
     pub(crate) loop_order: Option<LoopOrder>,
+    /// The inputs that a run may write to. It is known for every program that is compiled for `gpu`.
+    pub(crate) written_inputs: BTreeSet<String>,
 }
 
 impl Program {
@@ -60,7 +55,7 @@ impl Program {
         // SAFETY: the program is live, and the list lives until the end of the statement.
         let outputs = unsafe {
             shape_handle::read_list(
-                create!(migraphx_program_get_output_shapes(handle.as_ptr()))?.as_ptr(),
+                create!(migraphx_program_get_output_shapes(handle.as_raw()))?.as_raw(),
             )
         }?;
         // MIGraphX would abort on compiling it.
@@ -82,15 +77,21 @@ impl Program {
     /// # Safety
     ///
     /// `raw` is a live program that is not compiled and that nothing else uses or destroys. It is
-    /// valid, and was neither loaded nor rewritten if it has a `loop`: compiling and running it causes no undefined behaviour.
+    /// valid: compiling and running it causes no undefined behaviour. If it has a `loop`, it was
+    /// neither loaded nor rewritten.
     pub unsafe fn from_raw(raw: migraphx_program_t) -> Result<Self> {
         // SAFETY: the caller gives up the program.
-        Self::new(unsafe { Owned::new(raw) }, Metadata::default())
+        Self::new(unsafe { Object::adopt(raw) }, Metadata::default())
     }
 
     /// The C program, which stays this object's and must not be changed.
     pub fn as_raw(&self) -> migraphx_program_t {
-        self.handle.as_ptr()
+        self.handle.as_raw()
+    }
+
+    /// Gives up the C program, which the caller frees with `migraphx_program_destroy`.
+    pub fn into_raw(self) -> migraphx_program_t {
+        self.handle.0.into_raw()
     }
 
     /// The inputs, in the order of their names.
@@ -149,7 +150,7 @@ impl Program {
         // SAFETY: the copy is new, and the original is only read.
         let handle = unsafe {
             let copy = create!(migraphx_program_create())?;
-            call!(migraphx_program_assign_to(copy.as_ptr(), self.as_raw()))?;
+            call!(migraphx_program_assign_to(copy.as_raw(), self.as_raw()))?;
             copy
         };
         let (parameters, outputs) = (self.parameters.clone(), self.outputs.clone());
@@ -169,55 +170,81 @@ impl Program {
         unsafe { call!(migraphx_program_sort(self.as_raw())) }
     }
 
-    pub(crate) fn loop_order(&self) -> Result<LoopOrder> {
-        match &self.metadata.loop_order {
-            Some(known) => Ok(known.clone()),
-            None if self.may_use(&["loop"]) => {
-                LoopOrder::as_added(Node(&mxr::decode(&mxr::to_bytes(&self.handle)?)?.0))
-            }
-            None => Ok(LoopOrder::default()),
-        }
-    }
-
     /// To be called before anything moves the instructions.
     pub(crate) fn note_loop_order(&mut self) -> Result<()> {
-        self.metadata.loop_order = Some(self.loop_order()?);
+        let Metadata {
+            operators,
+            loop_order,
+            ..
+        } = &self.metadata;
+        if loop_order.is_none() {
+            self.metadata.loop_order = Some(match operators {
+                Some(known) if !known.contains("loop") => LoopOrder::default(),
+                _ => self.inspect(&self.saved()?, |_, order| Ok(order))?,
+            });
+        }
         Ok(())
     }
 
-    /// The program in MIGraphX's format, such that it loads as it is now.
-    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.loop_order()?.apply(mxr::to_bytes(&self.handle)?)
+    /// The program as MIGraphX saves it.
+    pub(crate) fn saved(&self) -> Result<Vec<u8>> {
+        self.saved_through(mxr::scratch_file()?.path())
     }
 
-    fn listing(&self) -> Option<String> {
-        // SAFETY: the program is live, and is only read.
-        ffi::printed(|| unsafe { call!(migraphx_program_print(self.as_raw())) })
+    pub(crate) fn saved_through(&self, file: &Path) -> Result<Vec<u8>> {
+        mxr::save(&self.handle, file, Encoding::MessagePack)?;
+        let mut saved = mxr::read(file)?;
+        empty_literals::mend_lists(&mut saved);
+        mxr::whole(saved, file)
     }
 
-    /// False only if none of these operators, nor a kernel made from one, is in the program.
-    pub(crate) fn may_use(&self, operators: &[&str]) -> bool {
-        if let Some(known) = &self.metadata.operators {
-            return operators.iter().any(|&operator| known.contains(operator));
+    /// Shows `read` the instructions in `saved`, which MIGraphX wrote of this program, with the
+    /// parameters of each loop in their order.
+    pub(crate) fn inspect<T>(
+        &self,
+        saved: &[u8],
+        read: impl FnOnce(&Form<'_>, LoopOrder) -> Result<T>,
+    ) -> Result<T> {
+        let (saved, _) = mxr::decode(saved)?;
+        let mut form = Form::read(Node(&saved))?;
+        let known = self.metadata.loop_order.clone();
+        let order = known.unwrap_or_else(|| LoopOrder::as_added(&form));
+        order.apply(&mut form);
+        read(&form, order)
+    }
+
+    /// `saved`, such that the program loads as it is now.
+    pub(crate) fn in_order(&self, saved: Vec<u8>) -> Result<Vec<u8>> {
+        let reordered = self.inspect(&saved, |form, order| {
+            (!order.is_empty())
+                .then(|| form.encode(Edits::default()))
+                .transpose()
+        })?;
+        Ok(reordered.unwrap_or(saved))
+    }
+
+    /// The program with the edits that `plan` makes, which may also add to what we know of it.
+    pub(crate) fn rewrite(
+        mut self,
+        plan: impl for<'a> FnOnce(&Form<'a>, &mut Edits<'a>, &mut Metadata) -> Result<()>,
+    ) -> Result<Self> {
+        let mut metadata = self.metadata.clone();
+        let edited = self.inspect(&self.saved()?, |form, order| {
+            let mut edits = Edits::default();
+            metadata.loop_order = Some(order);
+            plan(form, &mut edits, &mut metadata)?;
+            if edits.is_empty() {
+                return Ok(None);
+            }
+            empty_literals::plan(form, &mut edits)?;
+            form.encode(edits).map(Some)
+        })?;
+        if let Some(edited) = edited {
+            // The weights can be too large to hold twice.
+            drop(self.handle);
+            self.handle = mxr::from_bytes(&edited)?;
         }
-        self.listing().is_none_or(|listing| {
-            let forms = |name| {
-                [
-                    format!("= {name}("),
-                    format!("= {name}["),
-                    format!("::{name}["),
-                    format!("{name}_kernel"),
-                ]
-            };
-            operators
-                .iter()
-                .flat_map(forms)
-                .any(|form| listing.contains(&form))
-        })
-    }
-
-    pub(crate) fn may_write_inputs(&self) -> bool {
-        self.may_use(&IN_PLACE)
+        Ok(Self { metadata, ..self })
     }
 
     pub(crate) fn write_signature(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -235,12 +262,12 @@ fn read_parameters(program: &Owned<migraphx_program>) -> Result<Vec<Parameter>> 
     // SAFETY: the program is live. The map fills in as many names as its size, and lends them and
     // the shapes for as long as it lives.
     unsafe {
-        let shapes = create!(migraphx_program_get_parameter_shapes(program.as_ptr()))?;
+        let shapes = create!(migraphx_program_get_parameter_shapes(program.as_raw()))?;
         let mut names =
-            vec![std::ptr::null(); get!(migraphx_program_parameter_shapes_size(shapes.as_ptr()))?];
+            vec![std::ptr::null(); get!(migraphx_program_parameter_shapes_size(shapes.as_raw()))?];
         call!(migraphx_program_parameter_shapes_names(
             names.as_mut_ptr(),
-            shapes.as_ptr()
+            shapes.as_raw()
         ))?;
         let read = |name| {
             let Ok(text) = CStr::from_ptr(name).to_str() else {
@@ -251,7 +278,7 @@ fn read_parameters(program: &Owned<migraphx_program>) -> Result<Vec<Parameter>> 
                 );
             };
             let shape = Shape::from_raw(get!(migraphx_program_parameter_shapes_get(
-                shapes.as_ptr(),
+                shapes.as_raw(),
                 name
             ))?);
             Ok(Parameter {
@@ -265,10 +292,11 @@ fn read_parameters(program: &Owned<migraphx_program>) -> Result<Vec<Parameter>> 
     }
 }
 
-/// Where the C++ library is not libstdc++, this gives only the inputs and the outputs.
+/// Without [captured output](crate::capture_output), this gives only the inputs and the outputs.
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.listing() {
+        // SAFETY: the program is live, and is only read.
+        match ffi::printed(|| unsafe { call!(migraphx_program_print(self.as_raw())) }) {
             Some(listing) => f.write_str(listing.trim_end()),
             None => self.write_signature(f),
         }

@@ -6,12 +6,13 @@ use hip::{Device, Stream};
 use migraphx_sys::migraphx_program_t;
 
 use crate::error::{Result, bail};
+use crate::ffi::target::{Placement, Target};
 use crate::ffi::{create, registry};
 use crate::program::Program;
-use crate::program::target::{Placement, Target};
 use crate::run::{DeviceArgument, DeviceOutput, DeviceRun, HostRun, run_on};
 use crate::value::parameter::Parameter;
 use crate::value::{Argument, Inputs, Shape};
+use crate::workarounds::written_inputs::is_writer;
 
 /// A program compiled for a [`Target`]: the only kind that runs.
 ///
@@ -50,8 +51,9 @@ impl CompiledProgram {
     pub(crate) unsafe fn new(mut program: Program, placement: Placement) -> Result<Self> {
         let run = match placement {
             Placement::Cpu(target) => {
-                // Listing a parsed model to rule out writes would cost more than the copies do.
-                let copies = program.metadata.operators.is_none() || program.may_write_inputs();
+                // Inspecting a parsed model to rule out writes would cost more than the copies do.
+                let operators = program.metadata.operators.as_ref();
+                let copies = operators.is_none_or(|all| all.iter().any(|name| is_writer(name)));
                 Run::Cpu(target, HostRun::new(&program, copies)?)
             }
             // MIGraphX pins the memory that it is given. That fails for memory that is read-only,
@@ -71,6 +73,13 @@ impl CompiledProgram {
     /// The C program, which stays this object's.
     pub fn as_raw(&self) -> migraphx_program_t {
         self.program.as_raw()
+    }
+
+    /// Waits for the program's runs and gives up the C program, which the caller frees with
+    /// `migraphx_program_destroy`.
+    pub fn into_raw(self) -> migraphx_program_t {
+        drop(self.run);
+        self.program.into_raw()
     }
 
     /// What the program was compiled for.

@@ -30,7 +30,6 @@ pub(crate) struct DeviceRun {
     /// Stands for the program's scratch memory, so that runs on different streams take turns,
     /// and so that dropping it waits for the last.
     scratch: DeviceBuffer<u8>,
-    copies_inputs: bool,
 }
 
 /// The memory that an output parameter gets.
@@ -73,7 +72,6 @@ impl DeviceRun {
             bound: vec![None; program.parameters.len() + output_parameters.len()],
             output_parameters,
             scratch: allocate(device, 1)?,
-            copies_inputs: program.may_write_inputs(),
         })
     }
 
@@ -116,18 +114,21 @@ impl DeviceRun {
         let mut destinations = self.destinations(&program.outputs, outputs)?;
 
         let mut copies = Vec::new();
-        for input in inputs.iter().filter(|_| self.copies_inputs) {
-            let mut copy = allocate(device, input.shape().bytes())?;
-            stream.copy(input.as_bytes(), &mut copy)?;
-            copies.push(copy);
+        for (parameter, input) in program.parameters.iter().zip(&inputs) {
+            copies.push(None);
+            if program.metadata.written_inputs.contains(parameter.name()) {
+                let mut copy = allocate(device, input.shape().bytes())?;
+                stream.copy(input.as_bytes(), &mut copy)?;
+                copies.pop();
+                copies.push(Some(copy));
+            }
         }
-        let mut accesses: Vec<Access<'_>> = match self.copies_inputs {
-            true => copies.iter_mut().map(Access::write).collect(),
-            false => inputs
-                .iter()
-                .map(|input| Access::read(input.as_bytes()))
-                .collect(),
-        };
+        let mut accesses: Vec<Access<'_>> = (copies.iter_mut().zip(&inputs))
+            .map(|(copy, input)| {
+                copy.as_mut()
+                    .map_or(Access::read(input.as_bytes()), Access::write)
+            })
+            .collect();
         accesses.extend(destinations.iter_mut().map(Destination::access));
         let (sources, targets) = (0..inputs.len(), inputs.len()..accesses.len());
 
@@ -168,7 +169,7 @@ impl DeviceRun {
         // SAFETY: the caller's promise, and every pointer in the map is a declared access that
         // covers its shape. Dropping `scratch` waits for the run.
         let shapes = stream.enqueue(&accesses, |queue| unsafe {
-            let results = run_on(queue, device, program, self.map.as_ptr())?;
+            let results = run_on(queue, device, program, self.map.as_raw())?;
             deliver(queue, results, &accesses[targets], &program.outputs)
         })??;
         Ok(shapes
@@ -280,9 +281,9 @@ fn add_to_map(
     // SAFETY: the map copies the name and the argument, and does not follow the pointer.
     unsafe {
         call!(migraphx_program_parameters_add(
-            map.as_ptr(),
+            map.as_raw(),
             name.as_ptr(),
-            argument.as_ptr()
+            argument.as_raw()
         ))
     }
 }

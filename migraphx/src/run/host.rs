@@ -94,7 +94,7 @@ impl HostRun {
                 .rules
                 .check(|name| arranged[parameter::position(parameters, name)?])?;
         }
-        Ok(self.map.arguments.as_ptr())
+        Ok(self.map.arguments.as_raw())
     }
 
     /// Turns the results of a run into arguments that outlive its inputs. They are copied if
@@ -185,17 +185,17 @@ impl Map {
         // follows the pointer.
         unsafe {
             let shape = match &chosen {
-                Some(chosen) => chosen.as_ptr(),
+                Some(chosen) => chosen.as_raw(),
                 None => get!(migraphx_program_parameter_shapes_get(
-                    self.shapes.as_ptr(),
+                    self.shapes.as_raw(),
                     name.as_ptr()
                 ))?,
             };
             let argument = create!(migraphx_argument_create(shape, data.cast()))?;
             call!(migraphx_program_parameters_add(
-                self.arguments.as_ptr(),
+                self.arguments.as_raw(),
                 name.as_ptr(),
-                argument.as_ptr()
+                argument.as_raw()
             ))
         }
     }

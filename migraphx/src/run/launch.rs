@@ -51,7 +51,7 @@ pub(super) unsafe fn read_result(
 ) -> Result<(Shape, NonNull<[u8]>)> {
     // SAFETY: a run has a result for each output. The list lends it, and it lends its shape.
     unsafe {
-        let result = read!(migraphx_arguments_get(results.as_ptr(), index))?;
+        let result = read!(migraphx_arguments_get(results.as_raw(), index))?;
         let actual = read!(migraphx_argument_shape(result))?;
         // MIGraphX asserts that the shapes agree. Where it does not, the size keeps us in bounds.
         let is_as_declared =

@@ -9,8 +9,8 @@ use super::save::draft_in;
 use crate::compile::CompileOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::mxr;
+use crate::ffi::target::{Placement, Target};
 use crate::program::Program;
-use crate::program::target::{Placement, Target};
 use crate::run::CompiledProgram;
 
 /// Raised when this crate changes what it has MIGraphX compile, so that old entries go unused.
@@ -65,6 +65,8 @@ impl Cache {
 
     /// Loads the compiled form of `program`, or else compiles and stores it.
     ///
+    /// This runs the machine code in the folder's entry, so trust the folder as you would a library.
+    ///
     /// A folder that cannot be written to is an error only if there is something to store, and it
     /// is reported before the compiling starts.
     pub fn compile(
@@ -113,7 +115,7 @@ fn key(program: &Program, placement: Placement, options: &CompileOptions) -> Res
     };
     add(&RECIPE.to_le_bytes());
     // This holds the version of MIGraphX too.
-    add(&program.to_bytes()?);
+    add(&program.in_order(program.saved()?)?);
     add(&mxr::encode(&program.metadata.rules.encode()));
     add(placement.target().name().as_bytes());
     if let Some(device) = placement.device() {

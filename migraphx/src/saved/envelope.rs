@@ -2,14 +2,20 @@
 //!
 //! MIGraphX ignores whatever follows its own data, so AMD's tools load the whole as it is.
 
+use std::collections::BTreeSet;
+
 use rmpv::Value;
 use twox_hash::XxHash3_128;
 
 use crate::error::{Result, bail, ensure};
 use crate::ffi::mxr::{self, Node};
+use crate::ffi::target::Target;
+use crate::program::Metadata;
 use crate::program::rules::InputRules;
-use crate::program::target::Target;
+use crate::value::saved_tensor;
+use crate::workarounds::form::{Edits, Form};
 use crate::workarounds::loop_order::LoopOrder;
+use crate::workarounds::{empty_literals, written_inputs};
 
 const MAGIC: [u8; 8] = *b"ROCMRSMX";
 
@@ -37,6 +43,9 @@ pub(super) struct Contents {
     pub(super) target: Option<Target>,
     pub(super) offload_copy: bool,
     pub(super) loop_order: LoopOrder,
+    pub(super) written_inputs: BTreeSet<String>,
+    /// What MIGraphX must load in place of the file, which it could not.
+    pub(super) mended: Option<Vec<u8>>,
 }
 
 /// The bytes that follow `program`.
@@ -111,6 +120,17 @@ fn verify(sealed: &[u8]) -> Result<&[u8]> {
     Ok(body)
 }
 
+impl Contents {
+    pub(super) fn metadata(&self) -> Metadata {
+        Metadata {
+            rules: self.notes.clone().unwrap_or_default().rules,
+            loop_order: Some(self.loop_order.clone()),
+            written_inputs: self.written_inputs.clone(),
+            ..Metadata::default()
+        }
+    }
+}
+
 fn describe(program: Node<'_>, notes: Option<Notes>) -> Result<Contents> {
     let version = program.field("migraphx_version")?.text()?.to_owned();
     let targets: Vec<_> = program.field("targets")?.items().collect();
@@ -133,48 +153,40 @@ fn describe(program: Node<'_>, notes: Option<Notes>) -> Result<Contents> {
         InvalidFile,
         "the targets and the contexts differ in number"
     );
-    for (_, module) in program.field("modules")?.entries() {
-        check_module(module)?;
-    }
-    Ok(Contents {
-        notes,
-        version,
-        target,
-        offload_copy: copies_results_to_host(program)?,
-        loop_order: LoopOrder::as_listed(program)?,
-    })
-}
-
-/// Checks the shapes and the literals, which MIGraphX takes on trust.
-fn check_module(module: Node<'_>) -> Result<()> {
-    for instruction in module.field("nodes")?.items() {
-        match instruction.field("name")?.text()? {
-            "@param" => drop(instruction.field("shape")?.shape()?),
-            "@literal" => drop(instruction.field("literal")?.tensor()?),
+    // MIGraphX takes the shapes and the literals on trust.
+    let form = Form::read(program)?;
+    for instruction in form.instructions() {
+        match instruction.operator() {
+            "@param" => drop(instruction.shape()?),
+            "@literal" => drop(saved_tensor(instruction.0.field("literal")?)?),
             _ => {}
         }
     }
-    Ok(())
+    let mut edits = Edits::default();
+    empty_literals::plan(&form, &mut edits)?;
+    Ok(Contents {
+        mended: (!edits.is_empty())
+            .then(|| form.encode(edits))
+            .transpose()?,
+        notes,
+        version,
+        target,
+        offload_copy: copies_results_to_host(&form)?,
+        loop_order: LoopOrder::as_listed(&form),
+        written_inputs: written_inputs::find(&form)?,
+    })
 }
 
 /// The option is not saved, but with it a program's first result comes from a copy to the host.
-fn copies_results_to_host(program: Node<'_>) -> Result<bool> {
-    let mut backwards = program.main_instructions()?.rev();
-    let Some(mut last) = backwards.next() else {
+fn copies_results_to_host(form: &Form<'_>) -> Result<bool> {
+    let Some(mut last) = form.module("main").last().copied() else {
         bail!(InvalidFile, "the program has no instructions")
     };
-    if last.field("name")?.text()? == "@return" {
-        let first = last
-            .field("inputs")?
-            .items()
-            .next()
-            .map(Node::text)
-            .transpose()?;
-        let makes_first = |each: &Node<'_>| each.field("output").and_then(Node::text).ok() == first;
-        last = backwards.find(makes_first).unwrap_or(last);
+    if let ("@return", Some(first)) = (last.operator(), last.inputs().first()) {
+        last = form.source(first)?;
     }
     Ok(matches!(
-        last.field("name")?.text()?,
+        last.operator(),
         "hip::copy_from_gpu" | "hip::sync_stream"
     ))
 }

@@ -5,19 +5,22 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use hip::Device;
-use tempfile::NamedTempFile;
+use migraphx_sys::migraphx_program_t;
 
 use super::envelope::{self, Contents, Notes};
 use super::json;
 use crate::error::{Error, Result, bail, ensure};
 use crate::ffi::mxr::{self, Node};
-use crate::program::target::Placement;
-use crate::program::{Metadata, Program};
+use crate::ffi::target::Placement;
+use crate::program::Program;
 use crate::run::CompiledProgram;
-use crate::value::{Argument, Storage};
+use crate::value::{Argument, Storage, saved_tensor};
 
 impl Program {
     /// Loads a program that is not compiled, which this crate or AMD's tools saved as .mxr or JSON.
+    ///
+    /// A forged file can hold machine code, which compiling and running the program would execute.
+    /// Trust the file as you would a library.
     #[doc(alias = "migraphx_load")]
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let saved = Saved::open(path.as_ref())?;
@@ -36,14 +39,38 @@ impl CompiledProgram {
     /// Loads a compiled program that this crate or AMD's tools saved. One for `gpu` goes to the
     /// thread's current device, and takes the kind of memory that it was compiled for.
     ///
-    /// The file holds machine code, so trust it as you would a library.
+    /// This runs the machine code in the file, so trust the file as you would a library.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Saved::open(path.as_ref())?.load_compiled(None)
     }
 
-    /// As [`load`](Self::load), with the device for a `gpu` program.
+    /// As [`load`](Self::load), with the device for a `gpu` program. It runs the file's machine
+    /// code too.
     pub fn load_on(path: impl AsRef<Path>, device: Device) -> Result<Self> {
         Saved::open(path.as_ref())?.load_compiled(Some(device))
+    }
+
+    /// Takes over a compiled C program. Its inputs are not checked for indices out of range.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a live program that nothing else uses or destroys, and running it causes no
+    /// undefined behaviour. One for `gpu` is on the thread's current device. If it has a `loop`, it
+    /// will not be saved.
+    pub unsafe fn from_raw(raw: migraphx_program_t) -> Result<Self> {
+        // SAFETY: the caller gives up the program.
+        let mut program = unsafe { Program::from_raw(raw) }?;
+        let contents = envelope::open(&program.saved()?)?;
+        program.metadata = contents.metadata();
+        let Some(target) = contents.target else {
+            bail!(
+                InvalidProgram,
+                "the program is not compiled; use `Program::from_raw`"
+            );
+        };
+        let placement = Placement::new(target, None, contents.offload_copy)?;
+        // SAFETY: the saved form says what the program is compiled for, and the caller where it is.
+        unsafe { Self::new(program, placement) }
     }
 }
 
@@ -55,13 +82,8 @@ impl Argument<'static> {
         let bytes = mxr::read(path)?;
         let decode = || {
             let (saved, _) = mxr::decode(&bytes)?;
-            let (shape, pieces) = Node(&saved).tensor()?;
-            let data = if shape.elements() == 0 {
-                Vec::new()
-            } else {
-                pieces.concat()
-            };
-            Self::from_storage(shape, Storage::from_vec(data))
+            let (shape, pieces) = saved_tensor(Node(&saved))?;
+            Self::from_storage(shape, Storage::from_vec(pieces.concat()))
         };
         decode().map_err(|error| error.context(path.display()))
     }
@@ -70,14 +92,9 @@ impl Argument<'static> {
 /// A file that has been checked.
 pub(super) struct Saved<'p> {
     path: &'p Path,
-    source: Source,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    file: File,
     contents: Contents,
-}
-
-enum Source {
-    Original(#[cfg_attr(not(target_os = "linux"), expect(dead_code))] File),
-    /// JSON, in MIGraphX's other form.
-    Converted(NamedTempFile),
 }
 
 impl<'p> Saved<'p> {
@@ -85,21 +102,21 @@ impl<'p> Saved<'p> {
         let unreadable = |error| Error::io("read", path, error);
         let (mut file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
         file.read_to_end(&mut bytes).map_err(unreadable)?;
-        let check = move || {
-            let mut source = Source::Original(file);
-            if bytes.trim_ascii_start().starts_with(b"{") {
-                let converted = mxr::scratch_file()?;
-                bytes = json::to_message_pack(&bytes)?;
-                mxr::write(converted.path(), &bytes)?;
-                source = Source::Converted(converted);
+        let check = || {
+            if !bytes.trim_ascii_start().starts_with(b"{") {
+                return envelope::open(&bytes);
             }
-            Ok(Self {
-                path,
-                source,
-                contents: envelope::open(&bytes)?,
-            })
+            let converted = json::to_message_pack(&bytes)?;
+            let mut contents = envelope::open(&converted)?;
+            contents.mended.get_or_insert(converted);
+            Ok(contents)
         };
-        check().map_err(|error: Error| error.context(path.display()))
+        let contents = check().map_err(|error| error.context(path.display()))?;
+        Ok(Self {
+            path,
+            file,
+            contents,
+        })
     }
 
     pub(super) fn notes(&self) -> Option<&Notes> {
@@ -108,60 +125,44 @@ impl<'p> Saved<'p> {
 
     /// A name for the very file that was checked, even if another has been renamed over it since.
     fn checked_file(&self) -> PathBuf {
-        match &self.source {
-            Source::Converted(file) => file.path().to_owned(),
-            #[cfg(target_os = "linux")]
-            Source::Original(file) => {
-                format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()
-            }
-            #[cfg(not(target_os = "linux"))]
-            Source::Original(_) => self.path.to_owned(),
-        }
+        #[cfg(target_os = "linux")]
+        return format!(
+            "/proc/self/fd/{}",
+            std::os::fd::AsRawFd::as_raw_fd(&self.file)
+        )
+        .into();
+        #[cfg(not(target_os = "linux"))]
+        return self.path.to_owned();
     }
 
     fn load(&self) -> Result<Program> {
-        let rules = self
-            .notes()
-            .map(|notes| notes.rules.clone())
-            .unwrap_or_default();
-        let metadata = Metadata {
-            rules,
-            operators: None,
-            loop_order: Some(self.contents.loop_order.clone()),
+        let handle = match &self.contents.mended {
+            Some(mended) => mxr::from_bytes(mended),
+            None => mxr::load(&self.checked_file()),
         };
-        mxr::load(&self.checked_file())
-            .and_then(|handle| Program::new(handle, metadata))
+        handle
+            .and_then(|handle| Program::new(handle, self.contents.metadata()))
             .map_err(|error| error.context(self.path.display()))
     }
 
     pub(super) fn load_compiled(&self, device: Option<Device>) -> Result<CompiledProgram> {
-        let (
-            path,
-            Contents {
-                version,
-                target,
-                offload_copy,
-                ..
-            },
-        ) = (self.path.display(), &self.contents);
-        let Some(target) = *target else {
+        let (path, contents) = (self.path.display(), &self.contents);
+        let Some(target) = contents.target else {
             bail!(
                 InvalidFile,
                 "{path} is not compiled; load it with `Program::load`"
             )
         };
         // MIGraphX only warns, and then runs kernels that were made for other operators.
-        let installed = mxr::full_version()?;
+        let (version, installed) = (&contents.version, mxr::full_version()?);
         ensure!(
             version == installed,
             StaleFile,
             "{path} was compiled by MIGraphX {version}, and this is {installed}; compile it again"
         );
-        let placement = Placement::new(target, device, *offload_copy)?;
-        if let (Some(device), Some(saved)) = (
-            placement.device(),
-            self.notes().and_then(|notes| notes.arch.as_ref()),
-        ) {
+        let placement = Placement::new(target, device, contents.offload_copy)?;
+        let saved_arch = self.notes().and_then(|notes| notes.arch.as_ref());
+        if let Some((device, saved)) = placement.device().zip(saved_arch) {
             let arch = device.arch()?;
             ensure!(
                 *saved == arch,

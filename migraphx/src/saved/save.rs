@@ -12,20 +12,15 @@ use crate::ffi::{c_path, call};
 use crate::program::Program;
 use crate::run::CompiledProgram;
 use crate::value::Argument;
+use crate::workarounds::empty_literals;
+use crate::workarounds::form::Edits;
 
 impl Program {
     /// Saves the program as an .mxr file, which AMD's tools read too, with a checksum and the checks
     /// of its inputs appended. The file is replaced in one step.
     #[doc(alias = "migraphx_save", alias = "migraphx_file_options_create")]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save_sealed(
-            self,
-            path.as_ref(),
-            &Notes {
-                rules: self.metadata.rules.clone(),
-                ..Notes::default()
-            },
-        )
+        save_sealed(self, path.as_ref(), None, None)
     }
 
     /// Saves the program as MIGraphX's JSON, for reading. It loads again, but has no checksum and
@@ -33,10 +28,13 @@ impl Program {
     #[doc(alias = "migraphx_file_options_set_file_format")]
     pub fn save_json(&self, path: impl AsRef<Path>) -> Result<()> {
         // Only in its other form can we put a loop's parameters in order.
-        let has_loop = !self.loop_order()?.is_empty();
-        let reordered = has_loop
-            .then(|| mxr::from_bytes(&self.to_bytes()?))
-            .transpose()?;
+        let reordered = self.inspect(&self.saved()?, |form, order| {
+            let mut edits = Edits::default();
+            empty_literals::plan(form, &mut edits)?;
+            (!order.is_empty())
+                .then(|| mxr::from_bytes(&form.encode(edits)?))
+                .transpose()
+        })?;
         let program = reordered.as_ref().unwrap_or(&self.handle);
         // MIGraphX does not notice if its last write fails, so one of ours follows.
         replace(path.as_ref(), |file| {
@@ -59,15 +57,7 @@ impl CompiledProgram {
 
     pub(super) fn save_entry(&self, path: &Path, key: Option<String>) -> Result<()> {
         let arch = self.device().map(|device| device.arch()).transpose()?;
-        save_sealed(
-            &self.program,
-            path,
-            &Notes {
-                rules: self.program.metadata.rules.clone(),
-                arch,
-                key,
-            },
-        )
+        save_sealed(&self.program, path, arch, key)
     }
 }
 
@@ -79,34 +69,24 @@ impl Argument<'_> {
         replace(path.as_ref(), |file| {
             let name = c_path(file)?;
             // SAFETY: the argument is live and in host memory, and the name ends in NUL.
-            unsafe { call!(migraphx_argument_save(handle.as_ptr(), name.as_ptr())) }?;
-            read_back(file).map(|_| Vec::new())
+            unsafe { call!(migraphx_argument_save(handle.as_raw(), name.as_ptr())) }?;
+            mxr::whole(mxr::read(file)?, file).map(|_| Vec::new())
         })
     }
 }
 
-fn save_sealed(program: &Program, path: &Path, notes: &Notes) -> Result<()> {
+fn save_sealed(
+    program: &Program,
+    path: &Path,
+    arch: Option<String>,
+    key: Option<String>,
+) -> Result<()> {
+    let rules = program.metadata.rules.clone();
     replace(path, |file| {
-        mxr::save(&program.handle, file, Encoding::MessagePack)?;
-        let (mut saved, order) = (read_back(file)?, program.loop_order()?);
-        if !order.is_empty() {
-            saved = order.apply(saved)?;
-            mxr::write(file, &saved)?;
-        }
-        Ok(envelope::seal(&saved, notes))
+        let saved = program.in_order(program.saved_through(file)?)?;
+        mxr::write(file, &saved)?;
+        Ok(envelope::seal(&saved, &Notes { rules, arch, key }))
     })
-}
-
-/// MIGraphX reports success on a full disk.
-fn read_back(file: &Path) -> Result<Vec<u8>> {
-    let bytes = mxr::read(file)?;
-    ensure!(
-        mxr::decode(&bytes).is_ok(),
-        Io,
-        "MIGraphX wrote only part of {}; is the disk full?",
-        file.display()
-    );
-    Ok(bytes)
 }
 
 /// A temporary file that can be renamed within `folder`, with the permissions of any new file.

@@ -172,7 +172,7 @@ impl Numbering {
         // SAFETY: type 4 is `f64` in the one numbering and `f32` in the other, so it is no tuple.
         let bytes = unsafe {
             let scalar = create!(migraphx_shape_create_scalar(migraphx_shape_datatype_t(4)))?;
-            get!(migraphx_shape_bytes(scalar.as_ptr()))?
+            get!(migraphx_shape_bytes(scalar.as_raw()))?
         };
         let found = match bytes {
             8 => Self::Before7_1,
@@ -195,29 +195,15 @@ impl Numbering {
     }
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-
-/// A Rust type that a tensor can hold. The 8-bit and 4-bit floats have none; they are reached as
-/// [bytes](crate::Argument::from_bytes).
-pub trait Element: sealed::Sealed + Copy + fmt::Debug + PartialEq + Send + Sync + 'static {
-    /// The type's name in a shape.
-    const DATA_TYPE: DataType;
-}
-
 // Each has no padding and is aligned to at most its size, and each but `bool` allows any bits.
-macro_rules! elements {
-    ($($element:ty: $data_type:ident),+) => {$(
-        impl sealed::Sealed for $element {}
-        impl Element for $element {
-            const DATA_TYPE: DataType = $data_type;
-        }
-    )+};
+binding::elements! {
+    /// A Rust type that a tensor can hold. The 8-bit and 4-bit floats have none; they are reached as
+    /// [bytes](crate::Argument::from_bytes).
+    pub trait Element: [Copy + fmt::Debug + PartialEq + Send + Sync + 'static] {
+        Bool: bool, F16: f16, BF16: bf16, F32: f32, F64: f64,
+        U8: u8, U16: u16, U32: u32, U64: u64, I8: i8, I16: i16, I32: i32, I64: i64,
+    }
 }
-
-elements!(bool: Bool, f16: F16, bf16: BF16, f32: F32, f64: F64);
-elements!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
 
 #[cfg(test)]
 mod tests {

@@ -7,6 +7,7 @@ mod inputs;
 mod ndarray;
 mod operation;
 pub(crate) mod parameter;
+mod saved_form;
 mod shape;
 pub(crate) mod shape_handle;
 
@@ -17,4 +18,5 @@ pub use inputs::{Inputs, InputsIter};
 pub(crate) use operation::Value;
 pub use operation::{Attribute, Operation};
 pub use parameter::Parameter;
+pub(crate) use saved_form::saved_tensor;
 pub use shape::{DynamicDimension, Shape};

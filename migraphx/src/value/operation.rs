@@ -1,11 +1,12 @@
 //! Operators with their attributes.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use migraphx_sys::migraphx_operation;
+use rmpv::Value as Saved;
 
 use crate::error::{ErrorKind, Result, bail, ensure};
-use crate::ffi::{Owned, c_string, create, registry};
+use crate::ffi::{Owned, c_string, create, mxr, registry};
 use crate::value::{DataType, Shape};
 
 const MAX_NESTING: usize = 16;
@@ -68,9 +69,17 @@ impl Operation {
         self.get(key).map(Value::integers).unwrap_or_default()
     }
 
+    /// The attributes, as MIGraphX serialises them.
+    pub(crate) fn to_saved(&self, depth: usize) -> Result<Saved> {
+        let field = |(key, value): (&str, &Value)| Ok((key.into(), value.to_saved(depth)?));
+        self.attributes()
+            .map(field)
+            .collect::<Result<_>>()
+            .map(Saved::Map)
+    }
+
     pub(crate) fn to_handle(&self) -> Result<Owned<migraphx_operation>> {
-        let mut json = String::new();
-        write_object(&mut json, self.attributes(), 0)?;
+        let json = json(&self.to_saved(0)?);
         // MIGraphX uses the text as a printf format.
         let (name, format) = (c_string(&self.name)?, c_string(&json.replace('%', "%%"))?);
         let _tables = registry::read();
@@ -95,11 +104,10 @@ impl From<&Operation> for Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut json = String::new();
-        if self.attributes.is_empty() || write_object(&mut json, self.attributes(), 0).is_err() {
-            return f.write_str(&self.name);
+        match self.to_saved(0) {
+            Ok(saved) if !self.attributes.is_empty() => write!(f, "{} {}", self.name, json(&saved)),
+            _ => f.write_str(&self.name),
         }
-        write!(f, "{} {json}", self.name)
     }
 }
 
@@ -134,104 +142,56 @@ impl Value {
         }
     }
 
-    fn write(&self, json: &mut String, depth: usize) -> Result<()> {
+    fn to_saved(&self, depth: usize) -> Result<Saved> {
         ensure!(
             depth <= MAX_NESTING,
             InvalidProgram,
             "attributes nest at most {MAX_NESTING} deep"
         );
-        match self {
-            Self::Bool(flag) => json.push_str(&flag.to_string()),
-            Self::Integer(integer) => json.push_str(&integer.to_string()),
-            Self::Float(float) => {
-                ensure!(
-                    !float.is_nan(),
-                    NotSupported,
-                    "the C API cannot pass NaN as an attribute"
-                );
-                // JSON has no infinity, but the largest double becomes one in a float attribute.
-                json.push_str(&format!("{:?}", float.clamp(f64::MIN, f64::MAX)));
+        Ok(match self {
+            Self::Bool(flag) => (*flag).into(),
+            Self::Integer(integer @ ..0) => (*integer as i64).into(),
+            Self::Integer(integer) => (*integer as u64).into(),
+            Self::Float(float) if float.is_nan() => {
+                bail!(NotSupported, "the C API cannot pass NaN as an attribute")
             }
-            Self::Text(text) => write_text(json, text),
+            // JSON has no infinity, but the largest double becomes one in a float attribute.
+            Self::Float(float) => float.clamp(f64::MIN, f64::MAX).into(),
+            Self::Text(text) => text.as_str().into(),
             Self::Type(data_type) => match data_type.ordinal() {
-                Some(ordinal) => json.push_str(&ordinal.to_string()),
+                Some(ordinal) => ordinal.into(),
                 None => bail!(NotSupported, "the type {data_type} cannot be an attribute"),
             },
-            Self::Shape(shape) => write_shape(json, shape),
-            Self::Operation(operation) => {
-                json.push_str("{\"name\":");
-                write_text(json, &operation.name);
-                json.push_str(",\"operator\":");
-                write_object(json, operation.attributes(), depth + 1)?;
-                json.push('}');
-            }
+            Self::Shape(shape) => shape.to_saved(),
+            Self::Operation(operation) => mxr::map([
+                ("name", operation.name().into()),
+                ("operator", operation.to_saved(depth + 1)?),
+            ]),
             Self::List(items) => {
-                json.push('[');
-                for (index, item) in items.iter().enumerate() {
-                    json.push_str(if index == 0 { "" } else { "," });
-                    item.write(json, depth + 1)?;
-                }
-                json.push(']');
+                let items = items.iter().map(|item| item.to_saved(depth + 1));
+                Saved::Array(items.collect::<Result<_>>()?)
             }
-        }
-        Ok(())
+        })
     }
 }
 
-fn write_object<'a>(
-    json: &mut String,
-    fields: impl Iterator<Item = (&'a str, &'a Value)>,
-    depth: usize,
-) -> Result<()> {
-    json.push('{');
-    for (index, (key, value)) in fields.enumerate() {
-        json.push_str(if index == 0 { "" } else { "," });
-        write_text(json, key);
-        json.push(':');
-        value.write(json, depth)?;
-    }
-    json.push('}');
-    Ok(())
-}
-
-fn write_text(json: &mut String, text: &str) {
-    json.push('"');
-    for character in text.chars() {
-        if matches!(character, '"' | '\\' | ..' ') {
-            let _ = write!(json, "\\u{:04x}", u32::from(character));
-        } else {
-            json.push(character);
-        }
-    }
-    json.push('"');
-}
-
-/// The fields of `migraphx_to_value` in shape.cpp.
-fn write_shape(json: &mut String, shape: &Shape) {
-    let lengths = if shape.is_dynamic() {
-        &[]
-    } else {
-        shape.lengths()
+/// MIGraphX rewrites the text before it parses it, and copes only with escapes by number.
+fn json(value: &Saved) -> String {
+    let escape = |character: char| match character {
+        '"' | '\\' | ..' ' => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
     };
-    let dimensions = shape.dynamic_dimensions().iter().map(|dimension| {
-        let (min, max) = dimension.range().into_inner();
-        format!(
-            r#"{{"min":{min},"max":{max},"optimals":{:?}}}"#,
-            dimension.optimals()
-        )
-    });
-    let _ = write!(
-        json,
-        r#"{{"type":"{}","lens":{lengths:?},"strides":{:?},"dynamic_dimensions":[{}],"sub_shapes":["#,
-        shape.data_type().saved_name(),
-        shape.strides(),
-        dimensions.collect::<Vec<_>>().join(","),
-    );
-    for (index, member) in shape.members().iter().enumerate() {
-        json.push_str(if index == 0 { "" } else { "," });
-        write_shape(json, member);
+    let field = |(key, value): &(Saved, Saved)| format!("{}:{}", json(key), json(value));
+    match value {
+        Saved::F64(float) => format!("{float:?}"),
+        Saved::String(text) => {
+            let characters = text.as_str().unwrap_or_default().chars();
+            format!("\"{}\"", String::from_iter(characters.map(escape)))
+        }
+        Saved::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(json)).join(",")),
+        Saved::Map(fields) => format!("{{{}}}", Vec::from_iter(fields.iter().map(field)).join(",")),
+        other => other.to_string(),
     }
-    json.push_str("]}");
 }
 
 macro_rules! attributes {

@@ -8,7 +8,7 @@ use migraphx_sys::{
     migraphx_shape, migraphx_shape_t, migraphx_shapes_t,
 };
 
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::ffi::mxr::{self, Node};
 use crate::ffi::{Owned, call, create, get};
 use crate::value::{DataType, DynamicDimension, Operation, Shape};
@@ -46,7 +46,7 @@ impl Shape {
 
     /// Makes a C shape, which the caller frees with `migraphx_shape_destroy`.
     pub fn to_raw(&self) -> Result<migraphx_shape_t> {
-        Ok(std::mem::ManuallyDrop::new(self.to_handle()?).as_ptr())
+        Ok(self.to_handle()?.0.into_raw())
     }
 
     pub(crate) fn to_handle(&self) -> Result<Owned<migraphx_shape>> {
@@ -60,7 +60,7 @@ impl Shape {
             return unsafe {
                 create!(migraphx_shape_create_dynamic(
                     data_type,
-                    dimensions.as_ptr()
+                    dimensions.as_raw()
                 ))
             };
         }
@@ -106,7 +106,7 @@ pub(crate) fn dimension_handle(
         create!(migraphx_dynamic_dimension_create_min_max_optimals(
             min,
             max,
-            optimals.as_ptr()
+            optimals.as_raw()
         ))
     }
 }
@@ -120,7 +120,7 @@ pub(crate) fn dimensions_handle(
         .collect::<Result<Vec<_>>>()?;
     let pointers: Vec<_> = handles
         .iter()
-        .map(|handle| handle.as_ptr().cast_const())
+        .map(|handle| handle.as_raw().cast_const())
         .collect();
     // SAFETY: the dimensions are live, and are copied.
     unsafe {
@@ -140,16 +140,16 @@ fn tuple_handle(tuple: &Shape) -> Result<Owned<migraphx_shape>> {
     // so it has one output shape, which is copied.
     unsafe {
         let program = create!(migraphx_program_create())?;
-        let main = get!(migraphx_program_get_main_module(program.as_ptr()))?;
+        let main = get!(migraphx_program_get_main_module(program.as_raw()))?;
         let inputs = create!(migraphx_instructions_create([].as_ptr(), 0))?;
         create!(migraphx_module_add_instruction(
             main,
-            outline.as_ptr(),
-            inputs.as_ptr()
+            outline.as_raw(),
+            inputs.as_raw()
         ))?;
-        let shapes = create!(migraphx_program_get_output_shapes(program.as_ptr()))?;
-        let made = get!(migraphx_shapes_get(shapes.as_ptr(), 0))?;
-        call!(migraphx_shape_assign_to(handle.as_ptr(), made))?;
+        let shapes = create!(migraphx_program_get_output_shapes(program.as_raw()))?;
+        let made = get!(migraphx_shapes_get(shapes.as_raw(), 0))?;
+        call!(migraphx_shape_assign_to(handle.as_raw(), made))?;
     }
     Ok(handle)
 }
@@ -161,17 +161,13 @@ unsafe fn read_through_file(raw: const_migraphx_shape_t) -> Result<Shape> {
     // SAFETY: the program is new, and copies the name and the shape.
     let program = unsafe {
         let program = create!(migraphx_program_create())?;
-        let main = get!(migraphx_program_get_main_module(program.as_ptr()))?;
+        let main = get!(migraphx_program_get_main_module(program.as_raw()))?;
         create!(migraphx_module_add_parameter(main, c"x".as_ptr(), raw))?;
         program
     };
     let bytes = mxr::to_bytes(&program)?;
     let (saved, _) = mxr::decode(&bytes)?;
-    let Some(parameter) = Node(&saved).main_instructions()?.next() else {
-        bail!(
-            NotSupported,
-            "this MIGraphX saves programs in a way newer than this crate"
-        );
-    };
-    parameter.field("shape")?.shape()
+    let main = Node(&saved).field("modules")?.field("main")?;
+    let parameter = main.field("nodes")?.items().next().unwrap_or(main);
+    Shape::from_saved(parameter.field("shape")?)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::compare::Comparison;
 use crate::error::{BoxError, Error};
-use crate::program::target::Target;
+use crate::ffi::target::Target;
 
 /// What happened on one target.
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use super::compare::{Comparison, compare};
 use super::device;
 use super::report::{Outcome, Report};
 use crate::error::{BoxError, ErrorKind, Result, bail, ensure};
-use crate::program::target::Target;
+use crate::ffi::target::Target;
 use crate::run::CompiledProgram;
 use crate::value::{Argument, Inputs};
 

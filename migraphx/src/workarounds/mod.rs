@@ -1,4 +1,13 @@
 //! Workarounds for defects of MIGraphX.
+//!
+//! Each file names its defect and the releases that have it. tests/safe/defects.rs shows each one
+//! without its workaround, so a case that fails there means that MIGraphX has been mended.
 
-pub(crate) mod gpu_repairs;
+pub(crate) mod empty_literals;
+pub(crate) mod form;
+pub(crate) mod host_fill;
+pub(crate) mod host_operation;
 pub(crate) mod loop_order;
+pub(crate) mod scratch_name;
+pub(crate) mod sub_modules;
+pub(crate) mod written_inputs;

@@ -35,7 +35,7 @@ impl CustomOperation for Reverse {
     }
 }
 
-fn reversing(name: &str) -> Result<Program> {
+pub(crate) fn reversing(name: &str) -> Result<Program> {
     register_operation(name, Reverse)?;
     single(name, &[("x", floats(&[2]))])
 }

@@ -1,12 +1,13 @@
 //! Saved programs and the cache, on `ref`.
 
+use std::ffi::{CString, c_char};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use migraphx::ErrorKind::{InvalidFile, Io};
+use migraphx::ErrorKind::{InvalidFile, InvalidProgram, InvalidShape, Io};
 use migraphx::{
-    Argument, Cache, CacheOutcome, CompileOptions, CompiledProgram, OnnxOptions, Program, Result,
-    Target, sys,
+    Argument, Cache, CacheOutcome, CompileOptions, CompiledProgram, DataType, OnnxOptions,
+    Operation, Program, Result, Shape, Target, sys,
 };
 use testkit::Trial;
 use testkit::onnx::{Graph, Node, Tensor, Type};
@@ -16,17 +17,20 @@ use crate::support::{Outcome, build, lookup, refused, vector};
 
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["files" =>
-                saved_programs_keep_their_state_and_checks,
-                plain_files_pass_both_ways,
-                a_loop_keeps_the_order_of_its_parameters,
+        saved_programs_keep_their_state_and_checks,
+        plain_files_pass_both_ways,
+        a_loop_keeps_the_order_of_its_parameters,
         another_versions_compiled_program_is_stale,
-    damage_is_found,
-                saving_replaces_only_a_file_and_only_when_whole,
-                a_short_argument_is_refused,
-                the_cache_tells_programs_apart,
-                the_cache_replaces_a_bad_entry,
-                threads_share_a_cache,
-            ]
+        damage_is_found,
+        saving_replaces_only_a_file_and_only_when_whole,
+        a_short_argument_is_refused,
+        both_spellings_of_a_dynamic_dimension_pass,
+        programs_pass_through_their_c_handles,
+        the_cache_tells_programs_apart,
+        no_key_is_made_of_part_of_a_program,
+        the_cache_replaces_a_bad_entry,
+        threads_share_a_cache,
+    ]
 }
 
 fn saved_programs_keep_their_state_and_checks() -> Outcome {
@@ -68,30 +72,48 @@ fn saved_programs_keep_their_state_and_checks() -> Outcome {
     Ok(())
 }
 
-/// Loads a file and saves it again through the C API alone, as AMD's tools would.
-pub(crate) fn resave_plainly(path: &Path) -> Outcome {
-    let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
-    let (mut program, mut options) = (std::ptr::null_mut(), std::ptr::null_mut());
-    let success = sys::migraphx_status::migraphx_status_success;
-    // SAFETY: each handle is used between its creation and its destruction. Saving the file has
-    // loaded its target already.
-    unsafe {
-        assert_eq!(
+/// Gives `call` the name of a file, and the default options for it.
+fn with_file_options(
+    path: &Path,
+    call: impl FnOnce(
+        *const c_char,
+        sys::migraphx_file_options_t,
+    ) -> Result<sys::migraphx_status, sys::LoadError>,
+) -> Outcome {
+    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
+    let mut options = std::ptr::null_mut();
+    // SAFETY: the options are used between their creation and their destruction.
+    let statuses = unsafe {
+        [
             sys::migraphx_file_options_create(&raw mut options)?,
-            success
-        );
-        assert_eq!(
-            sys::migraphx_load(&raw mut program, name.as_ptr(), options)?,
-            success
-        );
-        assert_eq!(
-            sys::migraphx_save(program, name.as_ptr(), options)?,
-            success
-        );
-        sys::migraphx_program_destroy(program)?;
-        sys::migraphx_file_options_destroy(options)?;
-    }
+            call(name.as_ptr(), options)?,
+            sys::migraphx_file_options_destroy(options)?,
+        ]
+    };
+    assert_eq!(statuses, [sys::migraphx_status::migraphx_status_success; 3]);
+    Ok(())
+}
+
+/// Saves a live program through the C API alone, as AMD's tools would.
+pub(crate) fn save_plainly(program: sys::migraphx_program_t, path: &Path) -> Outcome {
+    // SAFETY: the handles are live.
+    with_file_options(path, |name, options| unsafe {
+        sys::migraphx_save(program, name, options)
+    })?;
     assert!(!fs::read(path)?.ends_with(b"ROCMRSMX"));
+    Ok(())
+}
+
+/// Loads a file and saves it again through the C API alone.
+pub(crate) fn resave_plainly(path: &Path) -> Outcome {
+    let mut program = std::ptr::null_mut();
+    // SAFETY: the handles are live. Saving the file has loaded its target already.
+    with_file_options(path, |name, options| unsafe {
+        sys::migraphx_load(&raw mut program, name, options)
+    })?;
+    save_plainly(program, path)?;
+    // SAFETY: the program is ours.
+    unsafe { sys::migraphx_program_destroy(program) }?;
     Ok(())
 }
 
@@ -242,6 +264,61 @@ fn a_short_argument_is_refused() -> Outcome {
     fs::write(&file, bytes)?;
     refused(Argument::load(&file), InvalidFile, "f32[100] has 12 bytes");
     Ok(())
+}
+
+/// The layout is that of `dynamic_dimension::reflect` on MIGraphX's development branch of May 2026.
+fn both_spellings_of_a_dynamic_dimension_pass() -> Outcome {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(
+        &file,
+        b"\x81\xa5shape\x82\xa4type\xaafloat_type\xb2dynamic_dimensions\x91\
+          \x83\xa5range\x82\xa3min\x01\xa3max\x04\xa8optimals\xc0\xa3sym\xc0",
+    )?;
+    // No argument can be dynamic, but the refusal shows what was read.
+    refused(Argument::load(&file), InvalidShape, "f32[1..=4] is not one");
+
+    let outline =
+        Operation::new("outline").attribute("shape", Shape::dynamic(DataType::F32, [1..=4])?);
+    let both = r#"{"min":1,"max":4,"optimals":[],"range":{"min":1,"max":4}}"#;
+    assert!(outline.to_string().contains(both), "{outline}");
+    Ok(())
+}
+
+fn programs_pass_through_their_c_handles() -> Outcome {
+    // SAFETY: each program has just been given up, and is given only valid indices.
+    unsafe {
+        refused(
+            CompiledProgram::from_raw(lookup()?.into_raw()),
+            InvalidProgram,
+            "not compiled",
+        );
+        let compiled = Program::from_raw(lookup()?.into_raw())?.compile(Target::Ref)?;
+        let results =
+            CompiledProgram::from_raw(compiled.into_raw())?.eval([("ids", &vector(&[2, 0]))])?;
+        assert_eq!(results, [vector(&[30_f32, 10.])]);
+    }
+    Ok(())
+}
+
+/// MIGraphX does not report that the disk filled up, and two programs can start alike.
+fn no_key_is_made_of_part_of_a_program() {
+    crate::defects::alone(|| {
+        let folder = tempfile::tempdir()?;
+        let program = lookup()?;
+        let limit = libc::rlimit {
+            rlim_cur: 100,
+            rlim_max: 100,
+        };
+        // SAFETY: the limit is valid, and no handler is installed.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+        }
+        let outcome =
+            Cache::new(folder.path()).compile(program, Target::Ref, &CompileOptions::new());
+        refused(outcome, Io, "wrote only part");
+        Ok(())
+    });
 }
 
 pub(crate) fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod builder;
 mod custom;
+mod defects;
 mod device;
 mod eval;
 mod files;
@@ -17,6 +18,7 @@ fn main() -> std::process::ExitCode {
         arguments::cases(),
         builder::cases(),
         custom::cases(),
+        defects::cases(),
         device::cases(),
         eval::cases(),
         files::cases(),

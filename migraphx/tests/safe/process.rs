@@ -4,6 +4,7 @@ use migraphx::ErrorKind::{Load, TargetUnavailable};
 use migraphx::{Argument, ProgramBuilder, Target, sys};
 use testkit::{Trial, isolated, isolated_output, softgpu};
 
+use crate::defects::{alone, compile_bare};
 use crate::eval::check_lookup;
 use crate::support::{Outcome, floats, lookup, refused, single, vector};
 
@@ -13,6 +14,9 @@ pub(crate) fn cases() -> Vec<Trial> {
         with_no_gpu_only_the_gpu_target_fails,
         with_no_rocm_plain_values_work_and_the_rest_says_why,
         only_our_own_calls_text_is_taken,
+        the_filters_can_be_switched_off,
+        ref_never_starts_hip,
+        a_failed_call_leaves_no_hip_error,
     ]
 }
 
@@ -102,4 +106,57 @@ fn only_our_own_calls_text_is_taken() -> Outcome {
         "{stdout}"
     );
     Ok(())
+}
+
+fn the_filters_can_be_switched_off() -> Outcome {
+    let output = isolated_output(&[], || {
+        for (on, name) in [
+            (false, "never_on"),
+            (true, "while_on"),
+            (false, "off_again"),
+        ] {
+            migraphx::capture_output(on);
+            let error = single(name, &[]).unwrap_err().to_string();
+            assert_eq!(error.contains("Operator not found"), on, "{error}");
+            assert_eq!(lookup().unwrap().to_string().contains("gather"), on);
+        }
+    });
+    let stderr = String::from_utf8(output.stderr)?;
+    let passed = ["never_on", "while_on", "off_again"]
+        .map(|name| stderr.contains(&format!("not found: {name}")));
+    assert!(
+        output.status.success() && passed == [true, false, true],
+        "{stderr}"
+    );
+    Ok(())
+}
+
+fn ref_never_starts_hip() -> Outcome {
+    // At this level HIP logs every call.
+    let output = isolated_output(&[("AMD_LOG_LEVEL", "3")], || {
+        check_lookup(&mut lookup().unwrap().compile(Target::Ref).unwrap()).unwrap();
+        single("missing", &[]).unwrap_err();
+        eprint!("<gpu>");
+        Target::Gpu.load().unwrap();
+    });
+    let stderr = String::from_utf8(output.stderr)?;
+    let (on_ref, on_gpu) = stderr.split_once("<gpu>").expect(&stderr);
+    assert!(
+        !on_ref.contains("hip") && on_gpu.contains("hipGetDevice"),
+        "{stderr}"
+    );
+    Ok(())
+}
+
+fn a_failed_call_leaves_no_hip_error() {
+    use migraphx::hip::sys::{hipError_t, hipPeekAtLastError};
+    alone(|| {
+        // MIGraphX has HIP pin no bytes, which fails.
+        let mut program = compile_bare(single("identity", &[("x", floats(&[0]))])?, Target::Gpu);
+        let error = program.eval([("x", &vector::<f32>(&[]))]).unwrap_err();
+        assert!(error.to_string().contains("Gpu register failed"), "{error}");
+        // SAFETY: the function has no input.
+        assert_eq!(unsafe { hipPeekAtLastError() }?, hipError_t::hipSuccess);
+        Ok(())
+    });
 }

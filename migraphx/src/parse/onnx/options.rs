@@ -111,7 +111,7 @@ impl OnnxOptions {
         // SAFETY: the options are new, and copy whatever they are given.
         unsafe {
             let handle = create!(migraphx_onnx_options_create())?;
-            let options = handle.as_ptr();
+            let options = handle.as_raw();
             for (name, dimensions) in &self.inputs {
                 let name = c_string(name)?;
                 if all_fixed {
@@ -131,7 +131,7 @@ impl OnnxOptions {
                     call!(migraphx_onnx_options_set_dyn_input_parameter_shape(
                         options,
                         name.as_ptr(),
-                        ranges.as_ptr()
+                        ranges.as_raw()
                     ))?;
                 }
             }
@@ -139,7 +139,7 @@ impl OnnxOptions {
                 let dimension = dimension_handle(dimension)?;
                 call!(migraphx_onnx_options_set_default_dyn_dim_value(
                     options,
-                    dimension.as_ptr()
+                    dimension.as_raw()
                 ))?;
             }
             if let Some(iterations) = self.default_loop_iterations {

@@ -61,7 +61,7 @@ fn parse(source: Source, model: Model, options: &OnnxOptions) -> Result<Program>
     let parsed = unsafe {
         if let Some(folder) = folder {
             call!(migraphx_onnx_options_set_external_data_path(
-                handle.as_ptr(),
+                handle.as_raw(),
                 folder.as_ptr()
             ))?;
         }
@@ -69,12 +69,12 @@ fn parse(source: Source, model: Model, options: &OnnxOptions) -> Result<Program>
             // Only this form finds external data beside the model in every release.
             Model::File(path) => {
                 let name = c_path(path)?;
-                create!(migraphx_parse_onnx(name.as_ptr(), handle.as_ptr()))
+                create!(migraphx_parse_onnx(name.as_ptr(), handle.as_raw()))
             }
             Model::Buffer(bytes) => create!(migraphx_parse_onnx_buffer(
                 bytes.as_ptr().cast(),
                 bytes.len(),
-                handle.as_ptr()
+                handle.as_raw()
             )),
         }
     };

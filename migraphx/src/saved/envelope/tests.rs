@@ -95,6 +95,8 @@ fn format_1_still_opens() {
         target: Some(Target::Gpu),
         offload_copy: true,
         loop_order: LoopOrder::default(),
+        written_inputs: BTreeSet::new(),
+        mended: None,
     };
     assert_eq!(contents, expected);
     assert_eq!(

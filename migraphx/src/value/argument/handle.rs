@@ -23,7 +23,7 @@ impl Argument<'static> {
         // SAFETY: the shape is live and definite, and the result is in host memory.
         unsafe {
             Self::from_raw(
-                create!(migraphx_argument_generate(handle.as_ptr(), seed as usize))?.as_ptr(),
+                create!(migraphx_argument_generate(handle.as_raw(), seed as usize))?.as_raw(),
             )
         }
     }
@@ -55,7 +55,7 @@ impl<'a> Argument<'a> {
     /// Makes a C argument with a copy of the data, which the caller frees with
     /// `migraphx_argument_destroy`.
     pub fn to_raw(&self) -> Result<migraphx_argument_t> {
-        Ok(std::mem::ManuallyDrop::new(self.to_handle(self.shape())?).as_ptr())
+        Ok(self.to_handle(self.shape())?.0.into_raw())
     }
 
     /// A C argument that owns a copy of the elements, laid out as `layout`, which has the same type
@@ -64,8 +64,8 @@ impl<'a> Argument<'a> {
         let shape = layout.to_handle()?;
         // SAFETY: the argument is new, and owns zeroed memory for its shape.
         unsafe {
-            let handle = create!(migraphx_argument_create_empty(shape.as_ptr()))?;
-            self.copy_to(layout, data_of(handle.as_ptr(), layout)?.as_mut());
+            let handle = create!(migraphx_argument_create_empty(shape.as_raw()))?;
+            self.copy_to(layout, data_of(handle.as_raw(), layout)?.as_mut());
             Ok(handle)
         }
     }
@@ -79,7 +79,7 @@ pub(crate) fn borrowing_handle(
 ) -> Result<Owned<migraphx_argument>> {
     let shape = shape.to_handle()?;
     // SAFETY: the shape is live, and the pointer is only stored.
-    unsafe { create!(migraphx_argument_create(shape.as_ptr(), data)) }
+    unsafe { create!(migraphx_argument_create(shape.as_raw(), data)) }
 }
 
 /// Where the data of a C argument lies.

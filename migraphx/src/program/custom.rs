@@ -10,10 +10,10 @@ use migraphx_sys::{
     migraphx_shapes_t, migraphx_status,
 };
 
-use super::queue::Queue;
 use crate::error::{BoxError, Error, ErrorKind, Result, ensure};
 use crate::ffi::{c_string, call, create, get, registry};
 use crate::value::{Argument, DataType, Operation, Shape, shape_handle};
+use crate::workarounds::host_operation::Queue;
 
 const NO_ROOM: &str = "it was not added by this crate's builder";
 
@@ -117,7 +117,7 @@ pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result
             c_name,
             c_name
         ))?;
-        let raw = handle.as_ptr();
+        let raw = handle.as_raw();
         call!(migraphx_experimental_custom_op_set_compute(
             raw,
             Some(compute)
@@ -254,7 +254,7 @@ unsafe extern "C" fn compute(
                     queue.upload(&output, &shape, room)?
                 }
             };
-            Ok(call!(migraphx_argument_assign_to(out, result.as_ptr()))?)
+            Ok(call!(migraphx_argument_assign_to(out, result.as_raw()))?)
         })
     }
 }
@@ -276,7 +276,7 @@ unsafe extern "C" fn compute_shape(
                 return Err(format!("its result has grown to {shape} since it was added").into());
             }
             let shape = shape.to_handle()?;
-            Ok(call!(migraphx_shape_assign_to(out, shape.as_ptr()))?)
+            Ok(call!(migraphx_shape_assign_to(out, shape.as_raw()))?)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Moves a custom operator's tensors between the device and the host.
 //!
-//! MIGraphX means to do that for an operator that runs on the host, but the one of ROCm 7.1 passes
-//! it device memory all the same. These copies take either kind.
+//! MIGraphX means to do that for an operator that runs on the host, but passes it device memory all
+//! the same. ROCm 7.1 shows this, and 6.3 to 7.2 have the same code. These copies take either kind.
 
 use std::ffi::c_void;
 
@@ -12,19 +12,19 @@ use hip::sys::{
 use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_context_t};
 
 use crate::error::{Result, ensure};
+use crate::ffi::target::Target;
 use crate::ffi::{Owned, get};
-use crate::program::target::Target;
 use crate::value::{Argument, Shape, Storage, borrowing_handle, data_of};
 
 /// The stream that a run on `gpu` is on.
-pub(super) struct Queue(hipStream_t);
+pub(crate) struct Queue(hipStream_t);
 
 impl Queue {
     /// # Safety
     ///
     /// The context is that of a run in progress, which outlasts the queue, and `room` is a live
     /// argument of that run.
-    pub(super) unsafe fn of(
+    pub(crate) unsafe fn of(
         context: migraphx_context_t,
         room: const_migraphx_argument_t,
     ) -> Result<Option<Self>> {
@@ -49,7 +49,7 @@ impl Queue {
     /// # Safety
     ///
     /// `argument` is live, and is written by nothing but earlier work on this queue.
-    pub(super) unsafe fn download(
+    pub(crate) unsafe fn download(
         &self,
         argument: const_migraphx_argument_t,
     ) -> Result<Argument<'static>> {
@@ -72,7 +72,7 @@ impl Queue {
     /// # Safety
     ///
     /// `room` is a live argument of at least `layout.bytes()` bytes, which only this queue uses.
-    pub(super) unsafe fn upload(
+    pub(crate) unsafe fn upload(
         &self,
         tensor: &Argument<'_>,
         layout: &Shape,

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
 
 use hip::{Device, DeviceGuard};
 use migraphx_sys::{migraphx_target, migraphx_target_t};
 
+use super::call::{USES_HIP, c_string, create};
+use super::handle::Owned;
+use super::registry;
 use crate::error::{BoxError, Error, ErrorKind, Result, bail};
-use crate::ffi::{Owned, c_string, create, registry};
 
 /// What a program is compiled for. It parses from, and displays as, `ref`, `cpu` or `gpu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,7 +63,7 @@ impl Target {
     pub fn as_raw(self) -> Result<migraphx_target_t> {
         let slot = &LOADED[self as usize];
         if let Some(loaded) = slot.get() {
-            return Ok(loaded.as_ptr());
+            return Ok(loaded.as_raw());
         }
         let name = c_string(self.name())?;
         let _tables = registry::write()?;
@@ -71,7 +74,8 @@ impl Target {
                     .meaning(ErrorKind::TargetUnavailable)
                     .context(format_args!("cannot use the target `{self}`"))
             })?;
-        Ok(slot.get_or_init(|| target).as_ptr())
+        USES_HIP.fetch_or(self == Self::Gpu, Ordering::Relaxed);
+        Ok(slot.get_or_init(|| target).as_raw())
     }
 }
 
