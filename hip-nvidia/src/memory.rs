@@ -9,8 +9,8 @@ use cudarc::driver::sys::{
     CUDA_MEMCPY2D, CUdeviceptr, CUmemLocation, CUmemLocationType, CUmemPool_attribute, CUmemorytype,
 };
 use hip_sys::{
-    hipDeviceptr_t, hipError_t, hipMemPool_t, hipMemPoolAttr, hipMemPoolProps, hipMemcpyKind,
-    hipStream_t,
+    hipDeviceptr_t, hipError_t, hipMemAccessDesc, hipMemPool_t, hipMemPoolAttr, hipMemPoolProps,
+    hipMemcpyKind, hipStream_t,
 };
 
 use crate::{
@@ -121,6 +121,10 @@ export! {
         }
         fn hipMemPoolDestroy(pool: hipMemPool_t) { on_current_device(|| cu!(cuMemPoolDestroy(pool.cast()))) }
         fn hipMemPoolTrimTo(pool: hipMemPool_t, bytes: usize) { on_current_device(|| cu!(cuMemPoolTrimTo(pool.cast(), bytes))) }
+        fn hipMemPoolSetAccess(pool: hipMemPool_t, access: *const hipMemAccessDesc, count: usize) {
+            const { assert!(size_of::<hipMemAccessDesc>() == size_of::<cudarc::driver::sys::CUmemAccessDesc>()) };
+            on_current_device(|| cu!(cuMemPoolSetAccess(pool.cast(), access.cast(), count)))
+        }
         fn hipMemPoolGetAttribute(pool: hipMemPool_t, attribute: hipMemPoolAttr, value: *mut c_void) {
             on_current_device(|| cu!(cuMemPoolGetAttribute(pool.cast(), pool_attribute(attribute)?, value)))
         }

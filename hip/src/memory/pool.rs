@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use hip_sys::{
-    hipMemAllocationType, hipMemLocationType, hipMemPool_t, hipMemPoolAttr, hipMemPoolProps,
-    ihipMemPoolHandle_t,
+    hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationType, hipMemLocation, hipMemLocationType,
+    hipMemPool_t, hipMemPoolAttr, hipMemPoolProps, ihipMemPoolHandle_t,
 };
 
 use super::allocate;
@@ -84,10 +84,33 @@ impl MemoryPool {
     /// # Safety
     /// `raw` is from `hipMemPoolCreate` for `device`, and nothing else destroys it.
     pub unsafe fn from_raw(device: Device, raw: hipMemPool_t) -> Self {
-        Self(Arc::new(Pool {
+        let pool = Self(Arc::new(Pool {
             raw: Handle(raw),
             device,
-        }))
+        }));
+        // Only copies between devices need this, and a pool is of use without those.
+        let _ = pool.open_to_peers();
+        pool
+    }
+
+    /// Once a peer has access to a device, HIP 7 takes that to cover the device's pools, which it
+    /// does not, and a copy from or to the peer then faults.
+    fn open_to_peers(&self) -> Result<()> {
+        let _current = self.device().enter()?;
+        for peer in Device::all()? {
+            if peer != self.device() && peer.can_access_peer(self.device())? {
+                let access = hipMemAccessDesc {
+                    location: hipMemLocation {
+                        type_: hipMemLocationType::hipMemLocationTypeDevice,
+                        id: peer.as_raw(),
+                    },
+                    flags: hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
+                };
+                // SAFETY: the pool is alive, and there is one description.
+                unsafe { call!(hipMemPoolSetAccess(self.as_raw(), &access, 1)) }?;
+            }
+        }
+        Ok(())
     }
 
     /// The C handle.

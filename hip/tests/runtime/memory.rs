@@ -11,6 +11,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["memory" =>
         copies_go_between_all_kinds,
         copies_cross_devices,
+        a_peer_copies_to_and_from_a_pool,
         lengths_and_ranges_are_checked,
         empty_buffers_work,
         views_are_cast,
@@ -103,6 +104,22 @@ fn copies_cross_devices() {
                 "another device's memory",
             );
         }
+        Ok(())
+    });
+}
+
+fn a_peer_copies_to_and_from_a_pool() {
+    let second = second_device();
+    alone(|| {
+        if device().can_access_peer(second)? {
+            device().enable_peer_access(second)?;
+        }
+        let stream = stream();
+        let mut pooled = MemoryPool::new(second)?.zeros::<u32>(&Stream::new(second)?, 3)?;
+        let mut back = stream.zeros::<u32>(3)?;
+        stream.copy(&stream.upload(&[1, 2, 3])?, &mut pooled)?;
+        stream.copy(&pooled, &mut back)?;
+        assert_eq!(stream.download(&back)?, [1, 2, 3]);
         Ok(())
     });
 }
