@@ -14,7 +14,8 @@ use crate::gpu::{
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["device" =>
         devices_are_marked_as_software, capacity_is_real, fresh_memory_is_garbage, large_buffers_are_lazy, peer_access,
-        counters_follow_the_work, workgroups_use_several_threads, printf, device_malloc, idle_threads_sleep,
+        counters_follow_the_work, workgroups_use_several_threads, eight_bytes_move_at_once,
+        printf, device_malloc, idle_threads_sleep,
     ]
 }
 
@@ -130,6 +131,26 @@ fn workgroups_use_several_threads() {
         // SAFETY: the buffer is live.
         unsafe { kernel.run(2, 1, &[arrivals.address()]) };
         assert_eq!(counters().workers, before + 2);
+    });
+}
+
+/// One workgroup keeps writing words whose halves are equal, while another reads them.
+fn eight_bytes_move_at_once() {
+    isolated(&[(softgpu::THREADS, "2")], || {
+        let source = "KERNEL kernel(unsigned long long* words, int* state) {
+            unsigned long long* word = words + threadIdx.x;
+            atomicAdd(state, 1);
+            while (atomicOr(state, 0) < 64) {}
+            for (unsigned i = 0; i < 100000; i++) {
+                if (blockIdx.x == 0) { __atomic_store_n(word, i * 0x100000001ull, __ATOMIC_RELAXED); continue; }
+                unsigned long long seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+                if (seen >> 32 != (unsigned)seen) atomicAdd(state + 1, 1);
+            }
+        }";
+        let (words, state) = (Buffer::<u64>::zeros(32), Buffer::<i32>::zeros(2));
+        // SAFETY: there is a word for each thread of a block.
+        unsafe { Kernel::compile(source, c"-O3").run(2, 32, &[words.address(), state.address()]) };
+        assert_eq!(state.read()[1], 0, "torn reads");
     });
 }
 

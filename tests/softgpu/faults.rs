@@ -7,13 +7,17 @@ use std::ptr::null_mut;
 use hip_sys::*;
 use testkit::{Trial, softgpu};
 
-use crate::gpu::{Buffer, Kernel, compile, ok, output, require_softgpu, synchronize};
+use crate::gpu::{
+    Buffer, Kernel, compile, hip_major, ok, output, pointers_to, require_softgpu, synchronize,
+};
+use crate::virtual_memory::{PIECE, create, map, reserve};
 
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["faults" =>
         store_past_the_end, load_before_the_start, use_after_free, ordinary_host_memory, missing_peer_access,
         copy_past_the_end, stack_overflow, trap, unknown_instruction, wave64, bad_setting,
-        host_reads_device_memory, host_reads_freed_pinned_memory,
+        host_reads_device_memory, host_reads_freed_pinned_memory, write_to_a_read_only_mapping, use_after_unmap,
+        delivered_memory_fault, delivered_trap,
     ]
 }
 
@@ -211,4 +215,94 @@ fn host_reads_freed_pinned_memory() {
         assert_ne!(output(|pointer| hipHostMalloc(pointer, 64, 0)), null_mut());
         pinned.cast::<u8>().read_volatile();
     });
+}
+
+fn write_to_a_read_only_mapping() {
+    let report = [
+        "write of 4 bytes",
+        "needs access from hipMemSetAccess",
+        "mapped device 0 memory",
+    ];
+    assert_dies(&[], SIGABRT, &report, || {
+        let start = reserve(1);
+        // SAFETY: the range is new.
+        unsafe {
+            map(
+                start,
+                create(),
+                hipMemAccessFlags::hipMemAccessFlagsProtRead,
+            )
+        };
+        copy_one(start as u64, start as u64);
+    });
+}
+
+fn use_after_unmap() {
+    assert_dies(
+        &[],
+        SIGABRT,
+        &["mapped device 0 memory", "already freed"],
+        || {
+            let start = reserve(1);
+            // SAFETY: the range is new, and no work uses it when it is unmapped.
+            unsafe {
+                map(
+                    start,
+                    create(),
+                    hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
+                );
+                ok(hipMemUnmap(start, PIECE));
+            }
+            copy_one(start as u64, start as u64);
+        },
+    );
+}
+
+/// HIP 7 turns the fault of `body` into `error`. HIP 6 aborts, as it does on a card.
+fn assert_delivered(body: &str, error: hipError_t, report: &str) {
+    require_softgpu();
+    let output = testkit::isolated_output(&softgpu::delivered_faults(), || {
+        let kernel = Kernel::compile(&format!("KERNEL kernel(int* p) {{ {body} }}"), c"-O3");
+        let arguments = [Buffer::<i32>::zeros(1).address()];
+        let mut pointers = pointers_to(&arguments);
+        // SAFETY: this runs only on the software GPU.
+        unsafe {
+            // The fault may come before the launch returns, and a wait that is under way only
+            // gives up. The calls after those have the error.
+            let _ = hipModuleLaunchKernel(
+                kernel.function,
+                4,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                null_mut(),
+                pointers.as_mut_ptr(),
+                null_mut(),
+            );
+            let _ = hipDeviceSynchronize();
+            assert_eq!(hipDeviceSynchronize().unwrap(), error);
+        }
+    });
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(stderr.contains(report), "{stderr}");
+    match hip_major() {
+        6 => assert_eq!(output.status.signal(), Some(SIGABRT), "{stderr}"),
+        _ => assert!(output.status.success(), "{output:?}"),
+    }
+}
+
+fn delivered_memory_fault() {
+    assert_delivered(
+        "p[1] = 1;",
+        hipError_t::hipErrorIllegalAddress,
+        "write of 4 bytes",
+    );
+}
+
+fn delivered_trap() {
+    let error = hipError_t::hipErrorLaunchFailure;
+    assert_delivered("if (!*p) __builtin_trap();", error, "the kernel trapped");
 }

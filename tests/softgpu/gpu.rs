@@ -48,6 +48,11 @@ pub(crate) fn counters() -> Counters {
     softgpu::counters().expect("the software GPU is in use")
 }
 
+pub(crate) fn hip_major() -> i32 {
+    // SAFETY: the output is valid.
+    output(|version| unsafe { hipRuntimeGetVersion(version) }) / 10_000_000
+}
+
 pub(crate) fn synchronize() {
     // SAFETY: the call has no preconditions.
     ok(unsafe { hipDeviceSynchronize() });

@@ -10,6 +10,8 @@ mod faults;
 mod gpu;
 mod libraries;
 mod programs;
+mod sharing;
+mod virtual_memory;
 
 fn main() -> std::process::ExitCode {
     let cases = [
@@ -19,6 +21,8 @@ fn main() -> std::process::ExitCode {
         faults::cases(),
         delay::cases(),
         device::cases(),
+        sharing::cases(),
+        virtual_memory::cases(),
     ];
     testkit::run_cases(cases.into_iter().flatten().collect())
 }

@@ -48,8 +48,6 @@ ensure_softgpu() {
         ) 9>"$home/lock" || die "the software GPU did not build"
     fi
     softgpu_folder=$folder
-    # HIP 7 would carve hipMallocAsync's buffers out of virtual memory, which the device lacks.
-    export DEBUG_HIP_MEM_POOL_VMHEAP=0
 }
 
 # MIOpen remembers which kernel was fastest, and what it learns here must never reach a real card.

@@ -1,13 +1,17 @@
-//! How a fault ends the process.
+//! Reporting a fault.
 
 use std::fmt::Display;
 use std::io::Write;
 
-/// Reports a fault and aborts. HIP has no way to return one to its caller: it aborts on a card too.
+pub(crate) fn report(message: impl Display) {
+    let _ = std::io::stderr().write_all(format!("softgpu: {message}\n").as_bytes());
+}
+
+/// Reports a fault and aborts.
 #[cold]
 pub(crate) fn stop(message: impl Display) -> ! {
-    // Held to the end, so that other workgroups with the same fault do not repeat it.
-    let mut stderr = std::io::stderr().lock();
-    let _ = stderr.write_all(format!("softgpu: {message}\n").as_bytes());
+    // Held to the end, so that other threads with the same fault do not repeat it.
+    let _stderr = std::io::stderr().lock();
+    report(message);
     std::process::abort()
 }

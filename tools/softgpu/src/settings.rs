@@ -18,6 +18,8 @@ pub(crate) struct Settings {
     pub threads: usize,
     /// Print a line for each dispatch.
     pub trace: bool,
+    /// Hand faults to HIP, instead of aborting.
+    pub delivers_faults: bool,
 }
 
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
@@ -26,6 +28,7 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     delay_seed: number("SOFTGPU_DELAY_SEED", 0..=u64::MAX),
     threads: number("SOFTGPU_THREADS", 1..=1024).map_or_else(cores, |count| count as usize),
     trace: number("SOFTGPU_TRACE", 0..=1) == Some(1),
+    delivers_faults: number("SOFTGPU_DELIVER_FAULTS", 0..=1) == Some(1),
 });
 
 fn cores() -> usize {

@@ -24,6 +24,20 @@ pub fn delayed(seed: &str) -> [(&'static str, &str); 2] {
     [(DELAY_SEED, seed), ("GPU_MAX_HW_QUEUES", "32")]
 }
 
+/// The settings under which a kernel's fault goes to HIP, instead of ending the process.
+///
+/// HIP 7 then returns an error from every call, and HIP 6 aborts. HIP 7 aborts too if it could dump
+/// core, so this also turns core files off for this process and those that it starts.
+pub fn delivered_faults() -> [(&'static str, &'static str); 1] {
+    let none = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the limit is valid, and lowering it is always allowed.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+    [("SOFTGPU_DELIVER_FAULTS", "1")]
+}
+
 /// Whether the HIP in this process runs on the software GPU.
 pub fn is_in_use() -> bool {
     reader().is_some()
@@ -60,6 +74,14 @@ pub struct Counters {
     pub live_code_objects: u64,
     /// HSA signals, of which HIP keeps a pool for each stream.
     pub live_signals: u64,
+    /// Reserved ranges of virtual addresses, including those of HIP 7's memory pools.
+    pub live_reservations: u64,
+    /// Mappings into those ranges. The memory behind them counts among the allocations.
+    pub live_mappings: u64,
+    /// Ranges of the program's own memory that are registered, or pinned for a copy.
+    pub live_registrations: u64,
+    /// Buffers of other processes that are open in this one.
+    pub live_imports: u64,
 }
 
 /// The counts now, or `None` if the software GPU is not in use.
@@ -81,6 +103,10 @@ pub fn counters() -> Option<Counters> {
         live_host_allocations: read("live_host_allocations"),
         live_code_objects: read("live_code_objects"),
         live_signals: read("live_signals"),
+        live_reservations: read("live_reservations"),
+        live_mappings: read("live_mappings"),
+        live_registrations: read("live_registrations"),
+        live_imports: read("live_imports"),
     })
 }
 

@@ -132,6 +132,8 @@ pub(crate) const HEADER_SETS: &[HeaderSet] = &[
             "hsa_(kernel_dispatch|barrier_and)_packet_t",
             "hsa_amd_(agent|pointer|memory_pool|agent_memory_pool|memory_pool_link)_info_t",
             "hsa_amd_(segment|memory_pool_access|memory_pool_global_flag)_t",
+            "hsa_amd_(event|memory_fault_reason|memory_access_desc|agent_memory_properties)_t",
+            "hsa_amd_(packet_type|barrier_value_packet)_t",
             "amd_(queue|signal|signal_kind)_t",
         ],
         imports: &[],

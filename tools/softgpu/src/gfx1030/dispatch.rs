@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use super::fault::Fault;
 use super::kernel::{Kernel, Launch};
-use super::workgroup::{GridBarrier, Workgroup};
+use super::workgroup::{Grid, Workgroup};
 use crate::clock;
 use crate::counters::{INSTRUCTIONS, INTERPRETER_NANOSECONDS, WORKERS};
 use crate::fault::stop;
@@ -19,7 +20,7 @@ struct Dispatch<'a> {
     launch: &'a Launch,
     workgroups: u64,
     next: AtomicU64,
-    grid_barrier: GridBarrier,
+    grid: Grid,
     instructions: AtomicU64,
 }
 
@@ -27,9 +28,10 @@ impl Dispatch<'_> {
     /// Runs workgroups until none is left.
     fn work(&self, mut between_turns: impl FnMut(u64)) {
         let started = clock::thread_time();
-        let mut workgroup = Workgroup::new(self.kernel, self.launch, &self.grid_barrier);
+        let mut workgroup = Workgroup::new(self.kernel, self.launch, &self.grid);
         while let index = self.next.fetch_add(1, Relaxed)
             && index < self.workgroups
+            && !self.grid.has_failed()
         {
             workgroup.run(index, &mut between_turns);
         }
@@ -40,7 +42,7 @@ impl Dispatch<'_> {
 }
 
 /// Runs a kernel to its end, and gives the number of wave instructions that it took.
-pub(crate) fn run(kernel: &Kernel, launch: &Launch) -> u64 {
+pub(crate) fn run(kernel: &Kernel, launch: &Launch) -> Result<u64, Fault> {
     if !kernel.is_wave32() {
         stop(format_args!(
             "kernel {} is wave64, which is not implemented; compile it without -mwavefrontsize64",
@@ -53,7 +55,7 @@ pub(crate) fn run(kernel: &Kernel, launch: &Launch) -> u64 {
         launch,
         workgroups,
         next: 0.into(),
-        grid_barrier: GridBarrier::default(),
+        grid: Grid::default(),
         instructions: 0.into(),
     };
     thread::scope(|scope| {
@@ -74,5 +76,5 @@ pub(crate) fn run(kernel: &Kernel, launch: &Launch) -> u64 {
     });
     let instructions = dispatch.instructions.load(Relaxed);
     INSTRUCTIONS.add(instructions);
-    instructions
+    dispatch.grid.take_fault().map_or(Ok(instructions), Err)
 }

@@ -8,6 +8,7 @@
 mod code;
 mod disassembler;
 mod dispatch;
+mod fault;
 mod instruction;
 mod kernel;
 mod ops;
@@ -19,6 +20,7 @@ mod workgroup;
 pub(crate) use code::Code;
 pub(crate) use disassembler::ISA;
 pub(crate) use dispatch::run;
+pub(crate) use fault::{Cause, Fault};
 pub(crate) use instruction::{PRIVATE_APERTURE, SHARED_APERTURE};
 pub(crate) use kernel::{Kernel, Launch};
 pub(crate) use value::LANES;

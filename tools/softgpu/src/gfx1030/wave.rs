@@ -14,7 +14,8 @@ pub(crate) enum State {
     /// Waiting until this many workgroups have arrived.
     AtGridBarrier(u32),
     InterruptingHost,
-    Failed(&'static str),
+    Trapped,
+    Unimplemented(&'static str),
     Ended,
 }
 

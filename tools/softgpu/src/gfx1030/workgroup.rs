@@ -1,13 +1,15 @@
 //! Running the waves of one workgroup, in turns on one thread.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use super::code::Code;
+use super::fault::{Cause, Fault};
 use super::kernel::{Kernel, Launch};
 use super::ops::{Memories, Operation};
 use super::wave::{State, Wave};
-use crate::fault::stop;
+use crate::memory;
 use crate::sync::lock;
 
 /// The instructions in a wave's turn. Turns end so that a wave can spin on another's result,
@@ -17,14 +19,16 @@ const TURN: u64 = 1000;
 /// The pause when every wave is asleep, which keeps a polling kernel from using a whole core.
 const NAP: Duration = Duration::from_micros(50);
 
-/// The hardware barrier behind `grid.sync()`.
+/// What the workgroups of a launch share: the barrier behind `grid.sync()`, and the first fault.
 #[derive(Default)]
-pub(crate) struct GridBarrier {
+pub(crate) struct Grid {
     arrivals: Mutex<u64>,
     changed: Condvar,
+    has_failed: AtomicBool,
+    fault: Mutex<Option<Fault>>,
 }
 
-impl GridBarrier {
+impl Grid {
     fn wait(&self, workgroups: u32) {
         let mut arrivals = lock(&self.arrivals);
         *arrivals += 1;
@@ -32,10 +36,23 @@ impl GridBarrier {
         if *arrivals == goal {
             self.changed.notify_all();
         }
-        drop(
-            self.changed
-                .wait_while(arrivals, |arrivals| *arrivals < goal),
-        );
+        let must_wait = |arrivals: &mut u64| *arrivals < goal && !self.has_failed();
+        drop(self.changed.wait_while(arrivals, must_wait));
+    }
+
+    fn fail(&self, fault: Fault) {
+        lock(&self.fault).get_or_insert(fault);
+        let _arrivals = lock(&self.arrivals);
+        self.has_failed.store(true, Relaxed);
+        self.changed.notify_all();
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
+
+    pub(crate) fn take_fault(&self) -> Option<Fault> {
+        lock(&self.fault).take()
     }
 }
 
@@ -43,7 +60,7 @@ impl GridBarrier {
 pub(crate) struct Workgroup<'a> {
     kernel: &'a Kernel,
     launch: &'a Launch,
-    grid_barrier: &'a GridBarrier,
+    grid: &'a Grid,
     user_registers: Vec<u32>,
     waves: Vec<Wave>,
     memories: Memories,
@@ -51,15 +68,11 @@ pub(crate) struct Workgroup<'a> {
 }
 
 impl<'a> Workgroup<'a> {
-    pub(crate) fn new(
-        kernel: &'a Kernel,
-        launch: &'a Launch,
-        grid_barrier: &'a GridBarrier,
-    ) -> Self {
+    pub(crate) fn new(kernel: &'a Kernel, launch: &'a Launch, grid: &'a Grid) -> Self {
         Self {
             kernel,
             launch,
-            grid_barrier,
+            grid,
             user_registers: kernel.user_registers(launch),
             waves: kernel.waves(launch),
             memories: Memories::new(launch.device, launch.lds_size),
@@ -67,21 +80,19 @@ impl<'a> Workgroup<'a> {
         }
     }
 
-    /// Runs workgroup number `index` to its end. `between_turns` gets the count of instructions so
-    /// far, now and then.
+    /// Runs workgroup number `index` to its end, or to the launch's first fault. `between_turns`
+    /// gets the count of instructions so far, now and then.
     pub(crate) fn run(&mut self, index: u64, mut between_turns: impl FnMut(u64)) {
         let id = self
             .kernel
             .start(self.launch, &self.user_registers, index, &mut self.waves);
-        loop {
-            for number in 0..self.waves.len() {
-                if let Err(fault) = self.take_turn(number) {
-                    let offset = self.waves[number].pc.wrapping_sub(self.kernel.entry) as i64;
-                    let (name, device) = (&self.kernel.name, self.launch.device);
-                    stop(format_args!(
-                        "fault in kernel {name}: {fault}\n  on device {device}, in workgroup {id:?}, wave {number}, {offset} bytes from the kernel's entry"
-                    ));
-                }
+        while !self.grid.has_failed() {
+            if let Err((number, Fault { cause, report })) = self.take_turns() {
+                let offset = self.waves[number].pc.wrapping_sub(self.kernel.entry) as i64;
+                let (name, device) = (&self.kernel.name, self.launch.device);
+                return self.grid.fail(cause.with(format!(
+                    "fault in kernel {name}: {report}\n  on device {device}, in workgroup {id:?}, wave {number}, {offset} bytes from the kernel's entry"
+                )));
             }
             between_turns(self.instructions);
             let any = |state| self.waves.iter().any(|wave| wave.state == state);
@@ -105,17 +116,32 @@ impl<'a> Workgroup<'a> {
         }
     }
 
-    fn take_turn(&mut self, number: usize) -> Result<(), String> {
+    /// Gives each wave a turn. A fault comes with its wave's number.
+    fn take_turns(&mut self) -> Result<(), (usize, Fault)> {
+        let in_use = memory::in_use();
+        for (number, wave) in self.waves.iter_mut().enumerate() {
+            self.instructions += interpret(&self.kernel.code, wave, &mut self.memories)
+                .map_err(|fault| (number, fault))?;
+        }
+        drop(in_use);
+        (0..self.waves.len())
+            .try_for_each(|number| self.attend(number).map_err(|fault| (number, fault)))
+    }
+
+    /// Does what a wave has stopped for, unless that depends on the other waves.
+    fn attend(&mut self, number: usize) -> Result<(), Fault> {
         let wave = &mut self.waves[number];
-        self.instructions += interpret(&self.kernel.code, wave, &mut self.memories)?;
         match wave.state {
-            State::Failed(reason) => return Err(reason.into()),
-            State::InterruptingHost => (self.launch.interrupt)(),
-            State::AtGridBarrier(count) if self.launch.is_cooperative => {
-                self.grid_barrier.wait(count)
+            State::Trapped => {
+                return Err(
+                    Cause::Trap.with("the kernel trapped, as a failed assert or abort() does")
+                );
             }
+            State::Unimplemented(reason) => return Err(Cause::Unimplemented.with(reason)),
+            State::InterruptingHost => (self.launch.interrupt)(),
+            State::AtGridBarrier(count) if self.launch.is_cooperative => self.grid.wait(count),
             State::AtGridBarrier(_) => {
-                return Err("a grid barrier needs a cooperative launch".into());
+                return Err(Cause::Trap.with("a grid barrier needs a cooperative launch"));
             }
             _ => return Ok(()),
         }
@@ -125,10 +151,12 @@ impl<'a> Workgroup<'a> {
 }
 
 /// Runs a wave until it stops or its turn is over, and gives the number of instructions.
-fn interpret(code: &Code, wave: &mut Wave, memories: &mut Memories) -> Result<u64, String> {
+fn interpret(code: &Code, wave: &mut Wave, memories: &mut Memories) -> Result<u64, Fault> {
     let mut count = 0;
     while wave.state == State::Running && count < TURN {
-        let decoded = code.fetch(wave.pc)?;
+        let decoded = code
+            .fetch(wave.pc)
+            .map_err(|report| Cause::Unimplemented.with(report))?;
         wave.pc += decoded.size;
         count += 1;
         match &decoded.operation {
@@ -137,7 +165,9 @@ fn interpret(code: &Code, wave: &mut Wave, memories: &mut Memories) -> Result<u6
             Operation::Access(run) => {
                 if let Err(fault) = run(wave, &decoded.instruction, memories) {
                     wave.pc -= decoded.size;
-                    return Err(format!("{fault}\n  instruction: {}", decoded.text));
+                    return Err(
+                        Cause::Memory.with(format!("{fault}\n  instruction: {}", decoded.text))
+                    );
                 }
             }
         }

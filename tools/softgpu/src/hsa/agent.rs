@@ -24,6 +24,10 @@ pub(crate) struct Agent(pub u64);
 impl Agent {
     pub(crate) const CPU: Self = Self(1);
 
+    pub(crate) fn of(device: usize) -> Self {
+        Self(device as u64 + 2)
+    }
+
     pub(crate) fn device(self) -> Option<usize> {
         (self.0 as usize).checked_sub(2)
     }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::abi::{OK, Out, Status, array, give};
+use super::agent::Agent;
+use super::condition::Condition;
 use super::delay::Line;
+use super::delivery;
 use super::signal::Signal;
 use super::types::*;
 use crate::clock;
@@ -13,27 +16,28 @@ use crate::memory::{self, Access, Allocation};
 use crate::sync::spawn;
 
 /// The host pointer for one side of a copy, and the allocation that keeps it valid.
-fn resolve(address: u64, length: u64, access: Access) -> (*mut u8, Option<Arc<Allocation>>) {
-    match memory::find(address, length, access) {
-        Ok(allocation) => (
-            allocation
-                .host()
-                .wrapping_add((address - allocation.extent.base) as usize),
-            Some(allocation),
-        ),
-        Err(fault) => stop(format_args!("fault in a copy: {fault}")),
+type Side = (*mut u8, Option<Arc<Allocation>>);
+
+fn resolve(address: u64, length: u64, access: Access) -> Result<Side, String> {
+    let allocation = memory::find(address, length, access)?;
+    if !allocation.allows_any_device(access) {
+        return Err(format!(
+            "{access} of {length} bytes at {address:#x} needs access from hipMemSetAccess"
+        ));
     }
+    let offset = (address - allocation.extent.base) as usize;
+    Ok((allocation.host().wrapping_add(offset), Some(allocation)))
 }
 
-fn copy_checked(destination: u64, source: u64, length: u64) {
+fn copy_checked(destination: u64, source: u64, length: u64) -> Result<(), String> {
     if length > 0 {
-        let (to, from) = (
-            resolve(destination, length, Access::Write),
-            resolve(source, length, Access::Read),
-        );
+        let _in_use = memory::in_use();
+        let to = resolve(destination, length, Access::Write)?;
+        let from = resolve(source, length, Access::Read)?;
         // SAFETY: both ranges lie in allocations that are held until the copy is done.
         unsafe { to.0.copy_from(from.0, length as usize) };
     }
+    Ok(())
 }
 
 /// Runs `copy` once its dependencies are met. Addresses are checked then, to catch an early free.
@@ -41,10 +45,11 @@ fn copy_checked(destination: u64, source: u64, length: u64) {
 /// # Safety
 /// `dependencies` points to `count` signals.
 unsafe fn submit(
+    agents: [Agent; 2],
     count: u32,
     dependencies: *const Signal,
     completion: Signal,
-    copy: impl FnOnce() + Send + 'static,
+    copy: impl FnOnce() -> Result<(), String> + Send + 'static,
 ) -> Status {
     // SAFETY: the caller's promise.
     let dependencies = unsafe { array(dependencies, count as usize) }.to_vec();
@@ -52,12 +57,16 @@ unsafe fn submit(
     line.submit();
     spawn("copy", move || {
         for signal in dependencies {
-            line.depends_on(signal.value());
-            signal.sleep_until(None, || signal.load() == 0);
+            let condition = Condition::zero(signal.value());
+            line.depends_on(condition);
+            signal.sleep_until(None, || condition.is_met());
         }
         line.wait_for_turn();
         let started = clock::now();
-        copy();
+        if let Err(fault) = copy() {
+            let device = agents.into_iter().find_map(Agent::device).unwrap_or(0);
+            return delivery::memory_fault(device, &format!("fault in a copy: {fault}"));
+        }
         COPIES.add(1);
         completion.complete(started);
     });
@@ -67,8 +76,10 @@ unsafe fn submit(
 /// Unlike the engines, this also takes ordinary host memory.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_memory_copy(destination: u64, source: u64, length: u64) -> Status {
+    let _in_use = memory::in_use();
     let side = |address, access| match memory::is_device_address(address) {
-        true => resolve(address, length, access),
+        true => resolve(address, length, access)
+            .unwrap_or_else(|fault| stop(format_args!("fault in a copy: {fault}"))),
         false => (address as *mut u8, None),
     };
     let (to, from) = (side(destination, Access::Write), side(source, Access::Read));
@@ -80,9 +91,9 @@ unsafe extern "C" fn hsa_memory_copy(destination: u64, source: u64, length: u64)
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_amd_memory_async_copy(
     destination: u64,
-    _destination_agent: hsa_agent_t,
+    destination_agent: Agent,
     source: u64,
-    _source_agent: hsa_agent_t,
+    source_agent: Agent,
     length: u64,
     count: u32,
     dependencies: *const Signal,
@@ -90,18 +101,22 @@ unsafe extern "C" fn hsa_amd_memory_async_copy(
 ) -> Status {
     // SAFETY: the caller passes `count` signals.
     unsafe {
-        submit(count, dependencies, completion, move || {
-            copy_checked(destination, source, length)
-        })
+        submit(
+            [destination_agent, source_agent],
+            count,
+            dependencies,
+            completion,
+            move || copy_checked(destination, source, length),
+        )
     }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_amd_memory_async_copy_on_engine(
     destination: u64,
-    _destination_agent: hsa_agent_t,
+    destination_agent: Agent,
     source: u64,
-    _source_agent: hsa_agent_t,
+    source_agent: Agent,
     length: u64,
     count: u32,
     dependencies: *const Signal,
@@ -111,9 +126,13 @@ unsafe extern "C" fn hsa_amd_memory_async_copy_on_engine(
 ) -> Status {
     // SAFETY: the caller passes `count` signals.
     unsafe {
-        submit(count, dependencies, completion, move || {
-            copy_checked(destination, source, length)
-        })
+        submit(
+            [destination_agent, source_agent],
+            count,
+            dependencies,
+            completion,
+            move || copy_checked(destination, source, length),
+        )
     }
 }
 
@@ -134,7 +153,7 @@ unsafe extern "C" fn hsa_amd_memory_async_copy_rect(
     source: &hsa_pitched_ptr_t,
     source_corner: &hsa_dim3_t,
     &size: &hsa_dim3_t,
-    _agent: hsa_agent_t,
+    agent: Agent,
     _direction: u32,
     count: u32,
     dependencies: *const Signal,
@@ -146,11 +165,12 @@ unsafe extern "C" fn hsa_amd_memory_async_copy_rect(
     );
     let copy = move || {
         for z in 0..size.z {
-            (0..size.y).for_each(|y| copy_checked(to(y, z), from(y, z), size.x.into()));
+            (0..size.y).try_for_each(|y| copy_checked(to(y, z), from(y, z), size.x.into()))?;
         }
+        Ok(())
     };
     // SAFETY: the caller passes `count` signals.
-    unsafe { submit(count, dependencies, completion, copy) }
+    unsafe { submit([agent; 2], count, dependencies, completion, copy) }
 }
 
 const BOTH_ENGINES: u32 = 0b11;

@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::condition::Condition;
 use crate::settings::SETTINGS;
 use crate::sync::lock;
 
@@ -51,8 +51,7 @@ struct Backlog {
 enum Head {
     #[default]
     Unseen,
-    /// Waiting for this signal to reach zero.
-    Waiting(&'static AtomicI64),
+    Waiting(Condition),
     /// Held or running.
     Ready,
 }
@@ -63,7 +62,7 @@ impl Backlog {
     fn may_precede(&self, other: Ticket) -> bool {
         self.tickets.front().is_some_and(|first| match self.head {
             Head::Unseen => true,
-            Head::Waiting(signal) => signal.load(SeqCst) == 0,
+            Head::Waiting(condition) => condition.is_met(),
             Head::Ready => first.number > other.number,
         })
     }
@@ -100,9 +99,9 @@ impl Line {
         });
     }
 
-    /// The first piece of work cannot start until `signal` is zero.
-    pub(crate) fn depends_on(&self, signal: &'static AtomicI64) {
-        self.update(|backlog, _| backlog.head = Head::Waiting(signal));
+    /// The first piece of work cannot start until `condition` is met.
+    pub(crate) fn depends_on(&self, condition: Condition) {
+        self.update(|backlog, _| backlog.head = Head::Waiting(condition));
     }
 
     /// Sleeps until the first piece of work may run.

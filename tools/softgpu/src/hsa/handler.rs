@@ -6,7 +6,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::abi::{OK, Status};
-use super::signal::{Signal, Watch, satisfies};
+use super::condition::satisfies;
+use super::signal::{Signal, Watch};
 use super::types::hsa_signal_condition_t;
 use crate::sync::{lock, spawn};
 

@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use super::agent::RESIDENT_WORKGROUPS;
+use super::condition::Condition;
 use super::executable::find_kernel;
 use super::signal::{self, Signal};
 use super::types::*;
 use crate::counters::DISPATCHES;
 use crate::fault::stop;
-use crate::gfx1030::{self, Launch};
+use crate::gfx1030::{self, Fault, Launch};
 use crate::settings::SETTINGS;
 
 pub(crate) const PACKET_SIZE: usize = size_of::<hsa_kernel_dispatch_packet_t>();
@@ -23,8 +24,8 @@ pub(crate) struct Origin {
 
 pub(crate) enum Work {
     Kernel(Launch),
-    /// Wait until all of these are zero.
-    Barrier([Option<Signal>; 5]),
+    /// Wait until each of these signals meets its condition.
+    Barrier(Vec<(Signal, Condition)>),
 }
 
 /// The work in a packet, and the signal that reports its completion.
@@ -33,16 +34,37 @@ pub(crate) enum Work {
 /// `slot` points to a whole, aligned packet whose signals are null or ours.
 pub(crate) unsafe fn read(slot: *const u8, index: u64, origin: Origin) -> (Work, Option<Signal>) {
     // SAFETY: the caller's promise. All kinds of packet have one size and hold only plain numbers.
-    let (dispatch, barrier) = unsafe {
+    let (dispatch, barrier, vendor) = unsafe {
         (
             slot.cast::<hsa_kernel_dispatch_packet_t>().read(),
             slot.cast::<hsa_barrier_and_packet_t>().read(),
+            slot.cast::<hsa_amd_barrier_value_packet_t>().read(),
         )
     };
     // SAFETY: the caller's promise.
     let signal = |raw| unsafe { Signal::from_raw(raw) };
     let work = match u32::from(barrier.header & 0xff) {
-        HSA_PACKET_TYPE_BARRIER_AND => Work::Barrier(barrier.dep_signal.map(signal)),
+        HSA_PACKET_TYPE_BARRIER_AND => {
+            let signals = barrier.dep_signal.into_iter().filter_map(signal);
+            Work::Barrier(
+                signals
+                    .map(|signal| (signal, Condition::zero(signal.value())))
+                    .collect(),
+            )
+        }
+        // HIP uses this one on Instinct cards.
+        HSA_PACKET_TYPE_VENDOR_SPECIFIC
+            if u32::from(vendor.header.AmdFormat) == HSA_AMD_PACKET_TYPE_BARRIER_VALUE =>
+        {
+            let condition = |signal: Signal| Condition {
+                value: signal.value(),
+                mask: vendor.mask,
+                relation: vendor.cond,
+                operand: vendor.value,
+            };
+            let awaited = signal(vendor.signal).map(|signal| (signal, condition(signal)));
+            Work::Barrier(awaited.into_iter().collect())
+        }
         HSA_PACKET_TYPE_KERNEL_DISPATCH => {
             let mut launch = Launch {
                 device: origin.device,
@@ -77,7 +99,7 @@ pub(crate) unsafe fn read(slot: *const u8, index: u64, origin: Origin) -> (Work,
     (work, signal(barrier.completion_signal))
 }
 
-pub(crate) fn run(launch: &Launch) {
+pub(crate) fn run(launch: &Launch) -> Result<(), Fault> {
     let kernel = find_kernel(launch.descriptor).unwrap_or_else(|| {
         stop(format_args!(
             "the kernel at {:#x} is not loaded; was its module unloaded before it ran?",
@@ -85,7 +107,7 @@ pub(crate) fn run(launch: &Launch) {
         ))
     });
     let started = Instant::now();
-    let instructions = gfx1030::run(&kernel, launch);
+    let instructions = gfx1030::run(&kernel, launch)?;
     DISPATCHES.add(1);
     if SETTINGS.trace {
         let Launch {
@@ -99,4 +121,5 @@ pub(crate) fn run(launch: &Launch) {
             "softgpu: device {device} ran {name}: grid {grid:?}, workgroup {workgroup:?}, {instructions} instructions, {time:.1?}"
         );
     }
+    Ok(())
 }

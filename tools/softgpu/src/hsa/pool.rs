@@ -2,13 +2,14 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::offset_of;
+use std::sync::Arc;
 
 use super::abi::{
     Answer, INVALID, OK, Out, Status, Visitor, array, give, unknown_attribute, visit,
 };
 use super::agent::Agent;
 use super::types::*;
-use crate::memory::{self, Access, Kind, PAGE};
+use crate::memory::{self, Access, Allocation, Kind, PAGE};
 
 const FINE: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
 const COARSE: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
@@ -20,10 +21,15 @@ const LDS_SIZE: u64 = 64 << 10;
 /// An `hsa_amd_memory_pool_t`: the owner's handle in the high half, the global flags in the low.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Pool(u64);
+pub(crate) struct Pool(pub u64);
 
 impl Pool {
-    fn owner(self) -> Agent {
+    /// A device's ordinary memory.
+    pub(crate) fn of(device: usize) -> Self {
+        Self(Agent::of(device).0 << 32 | u64::from(COARSE))
+    }
+
+    pub(crate) fn owner(self) -> Agent {
         Agent(self.0 >> 32)
     }
 
@@ -130,15 +136,21 @@ unsafe extern "C" fn hsa_amd_agents_allow_access(
     _flags: *const u32,
     address: u64,
 ) -> Status {
-    let Ok(allocation) = memory::find(address, 1, Access::Write) else {
+    let find = |address| memory::find(address, 1, Access::Write).ok();
+    let Some(first) = find(address) else {
         return INVALID;
     };
     // SAFETY: the caller passes `count` agents.
     let agents = unsafe { array(agents, count as usize) };
-    agents
-        .iter()
-        .filter_map(|agent| agent.device())
-        .for_each(|device| allocation.allow(device));
+    // For virtual memory, this goes for all the mappings that follow without a gap.
+    let next = |last: &Arc<Allocation>| match last.extent.kind {
+        Kind::Mapped(_) => find(last.extent.end()),
+        _ => None,
+    };
+    for allocation in std::iter::successors(Some(first), next) {
+        let devices = agents.iter().filter_map(|agent| agent.device());
+        devices.for_each(|device| allocation.allow(device));
+    }
     OK
 }
 
@@ -184,10 +196,11 @@ unsafe extern "C" fn hsa_amd_pointer_info(
     let mut info = hsa_amd_pointer_info_t::default();
     if let Ok(allocation) = memory::find(address, 1, Access::Write) {
         let (extent, pool) = (allocation.extent, Pool(allocation.pool));
-        info.type_ = if extent.kind == Kind::Locked {
-            HSA_EXT_POINTER_TYPE_LOCKED
-        } else {
-            HSA_EXT_POINTER_TYPE_HSA
+        info.type_ = match extent.kind {
+            Kind::Locked => HSA_EXT_POINTER_TYPE_LOCKED,
+            Kind::Mapped(_) => HSA_EXT_POINTER_TYPE_HSA_VMEM,
+            Kind::Imported(_) => HSA_EXT_POINTER_TYPE_IPC,
+            _ => HSA_EXT_POINTER_TYPE_HSA,
         };
         info.agentBaseAddress = extent.base as *mut c_void;
         info.hostBaseAddress = info.agentBaseAddress;

@@ -1,7 +1,6 @@
 //! Queues: a ring of packets that HIP fills, and a thread that runs them strictly in order.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -9,13 +8,16 @@ use std::thread::JoinHandle;
 
 use super::abi::{INVALID, OK, Out, Status, give};
 use super::agent::Agent;
+use super::condition::Condition;
 use super::delay::Line;
+use super::delivery::{self, QueueCallback};
 use super::packet::{self, Origin, PACKET_SIZE, Work};
 use super::signal::Signal;
 use super::types::*;
 use crate::clock;
 use crate::counters::QUEUE_WAITS;
-use crate::gfx1030::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::fault::stop;
+use crate::gfx1030::{Cause, Fault, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::memory::{self, Allocation};
 use crate::settings::SETTINGS;
 use crate::sync::{lock, spawn};
@@ -55,6 +57,8 @@ struct Queue {
     origin: Origin,
     is_closing: AtomicBool,
     line: Line,
+    on_error: Option<QueueCallback>,
+    error_data: usize,
 }
 
 impl Queue {
@@ -75,25 +79,46 @@ impl Queue {
         (!self.is_closing.load(SeqCst)).then_some(())
     }
 
+    fn deliver(&self, Fault { cause, report }: Fault) {
+        let Origin { device, queue, .. } = self.origin;
+        match cause {
+            Cause::Memory => delivery::memory_fault(device, &report),
+            Cause::Trap => delivery::trap(queue, self.on_error, self.error_data, &report),
+            Cause::Unimplemented => stop(report),
+        }
+    }
+
+    fn serve(&self) {
+        (0..).try_for_each(|index| self.run_packet(index));
+        // What is left in a halted queue must not hold up other work.
+        self.line.depends_on(Condition::never());
+    }
+
+    /// None if the queue has closed or halted.
     fn run_packet(&self, index: u64) -> Option<()> {
         self.sleep_until(self.doorbell, || {
             self.header(index).load(SeqCst) & 0xff != EMPTY
         })?;
         // SAFETY: a valid header publishes the packet, and HIP leaves it alone until it is retired.
         let (work, completion) = unsafe { packet::read(self.slot(index), index, self.origin) };
+        let is_running = || (!delivery::is_halted(self.origin.device)).then_some(());
         let started = match work {
             Work::Kernel(launch) => {
                 self.line.wait_for_turn();
+                is_running()?;
                 let started = clock::now();
-                packet::run(&launch);
+                packet::run(&launch)
+                    .map_err(|fault| self.deliver(fault))
+                    .ok()?;
                 started
             }
             Work::Barrier(dependencies) => {
-                for signal in dependencies.into_iter().flatten() {
+                for (signal, condition) in dependencies {
                     QUEUE_WAITS.add(1);
-                    self.line.depends_on(signal.value());
-                    self.sleep_until(signal, || signal.load() == 0)?;
+                    self.line.depends_on(condition);
+                    self.sleep_until(signal, || condition.is_met())?;
                 }
+                is_running()?;
                 clock::now()
             }
         };
@@ -114,8 +139,8 @@ extern "C" fn hsa_queue_create(
     agent: Agent,
     size: u32,
     kind: u32,
-    _on_error: *const c_void,
-    _data: *mut c_void,
+    on_error: Option<QueueCallback>,
+    error_data: usize,
     _private_size: u32,
     _group_size: u32,
     handle: Out<'_, Handle>,
@@ -137,6 +162,8 @@ extern "C" fn hsa_queue_create(
         origin,
         is_closing: AtomicBool::new(false),
         line: Line::new(),
+        on_error,
+        error_data,
     });
     (0..size).for_each(|index| queue.header(index.into()).store(EMPTY, SeqCst));
     let contents = amd_queue_t {
@@ -163,9 +190,7 @@ extern "C" fn hsa_queue_create(
     };
 
     let served = queue.clone();
-    let thread = spawn("queue", move || {
-        (0..).try_for_each(|index| served.run_packet(index));
-    });
+    let thread = spawn("queue", move || served.serve());
     lock(&QUEUES).insert(origin.queue, (queue, thread));
     give(handle, Handle(origin.queue))
 }

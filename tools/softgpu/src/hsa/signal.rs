@@ -8,6 +8,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::abi::{OK, Out, Status, give};
+use super::condition::satisfies;
 use super::delay;
 use super::types::*;
 use crate::counters::LIVE_SIGNALS;
@@ -152,15 +153,6 @@ impl Drop for Watch {
 /// A kernel has changed some signal behind our back, as `printf` does.
 pub(crate) fn interrupt() {
     lock(&WATCHERS).values().for_each(Thread::unpark);
-}
-
-pub(crate) fn satisfies(value: i64, condition: hsa_signal_condition_t, operand: i64) -> bool {
-    match condition {
-        HSA_SIGNAL_CONDITION_EQ => value == operand,
-        HSA_SIGNAL_CONDITION_NE => value != operand,
-        HSA_SIGNAL_CONDITION_LT => value < operand,
-        _ => value >= operand,
-    }
 }
 
 #[unsafe(no_mangle)]

@@ -34,8 +34,8 @@ extern "C" fn hsa_system_get_info(attribute: hsa_system_info_t, answer: Answer) 
         HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED
         | HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT
         | HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED
-        | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED
-        | HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => answer.is(false),
+        | HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => answer.is(false),
+        HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => answer.is(true),
         _ => unknown_attribute("system", attribute),
     }
 }

@@ -44,6 +44,11 @@ pub struct hsa_dim3_s {
     pub z: u32,
 }
 pub type hsa_dim3_t = hsa_dim3_s;
+pub const HSA_ACCESS_PERMISSION_NONE: hsa_access_permission_t = 0;
+pub const HSA_ACCESS_PERMISSION_RO: hsa_access_permission_t = 1;
+pub const HSA_ACCESS_PERMISSION_WO: hsa_access_permission_t = 2;
+pub const HSA_ACCESS_PERMISSION_RW: hsa_access_permission_t = 3;
+pub type hsa_access_permission_t = ::core::ffi::c_uint;
 pub const HSA_PROFILE_BASE: hsa_profile_t = 0;
 pub const HSA_PROFILE_FULL: hsa_profile_t = 1;
 pub type hsa_profile_t = ::core::ffi::c_uint;
@@ -121,6 +126,7 @@ pub struct hsa_signal_s {
     pub handle: u64,
 }
 pub type hsa_signal_t = hsa_signal_s;
+pub type hsa_signal_value_t = i64;
 pub const HSA_SIGNAL_CONDITION_EQ: hsa_signal_condition_t = 0;
 pub const HSA_SIGNAL_CONDITION_NE: hsa_signal_condition_t = 1;
 pub const HSA_SIGNAL_CONDITION_LT: hsa_signal_condition_t = 2;
@@ -277,6 +283,34 @@ pub const HSA_EXECUTABLE_SYMBOL_INFO_INDIRECT_FUNCTION_OBJECT: hsa_executable_sy
 pub const HSA_EXECUTABLE_SYMBOL_INFO_INDIRECT_FUNCTION_CALL_CONVENTION:
     hsa_executable_symbol_info_t = 16;
 pub type hsa_executable_symbol_info_t = ::core::ffi::c_uint;
+pub type hsa_signal_condition32_t = u32;
+pub const HSA_AMD_PACKET_TYPE_BARRIER_VALUE: hsa_amd_packet_type_t = 2;
+pub const HSA_AMD_PACKET_TYPE_AIE_ERT: hsa_amd_packet_type_t = 3;
+pub type hsa_amd_packet_type_t = ::core::ffi::c_uint;
+pub type hsa_amd_packet_type8_t = u8;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hsa_amd_packet_header_s {
+    pub header: u16,
+    pub AmdFormat: hsa_amd_packet_type8_t,
+    pub reserved: u8,
+}
+pub type hsa_amd_vendor_packet_header_t = hsa_amd_packet_header_s;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hsa_amd_barrier_value_packet_s {
+    pub header: hsa_amd_vendor_packet_header_t,
+    pub reserved0: u32,
+    pub signal: hsa_signal_t,
+    pub value: hsa_signal_value_t,
+    pub mask: hsa_signal_value_t,
+    pub cond: hsa_signal_condition32_t,
+    pub reserved1: u32,
+    pub reserved2: u64,
+    pub reserved3: u64,
+    pub completion_signal: hsa_signal_t,
+}
+pub type hsa_amd_barrier_value_packet_t = hsa_amd_barrier_value_packet_s;
 pub const HSA_AMD_AGENT_INFO_CHIP_ID: hsa_amd_agent_info_s = 40960;
 pub const HSA_AMD_AGENT_INFO_CACHELINE_SIZE: hsa_amd_agent_info_s = 40961;
 pub const HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: hsa_amd_agent_info_s = 40962;
@@ -316,6 +350,9 @@ pub const HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT: hsa_amd_agent_info_s = 41239
 pub const HSA_AMD_AGENT_INFO_CLOCK_COUNTERS: hsa_amd_agent_info_s = 41240;
 pub type hsa_amd_agent_info_s = ::core::ffi::c_uint;
 pub use self::hsa_amd_agent_info_s as hsa_amd_agent_info_t;
+pub const HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU: hsa_amd_agent_memory_properties_s = 1;
+pub type hsa_amd_agent_memory_properties_s = ::core::ffi::c_uint;
+pub use self::hsa_amd_agent_memory_properties_s as hsa_amd_agent_memory_properties_t;
 pub const HSA_AMD_SEGMENT_GLOBAL: hsa_amd_segment_t = 0;
 pub const HSA_AMD_SEGMENT_READONLY: hsa_amd_segment_t = 1;
 pub const HSA_AMD_SEGMENT_PRIVATE: hsa_amd_segment_t = 2;
@@ -424,6 +461,107 @@ impl Default for hsa_amd_pointer_info_s {
     }
 }
 pub type hsa_amd_pointer_info_t = hsa_amd_pointer_info_s;
+pub const HSA_AMD_GPU_MEMORY_FAULT_EVENT: hsa_amd_event_type_s = 0;
+pub const HSA_AMD_GPU_HW_EXCEPTION_EVENT: hsa_amd_event_type_s = 1;
+pub const HSA_AMD_GPU_MEMORY_ERROR_EVENT: hsa_amd_event_type_s = 2;
+pub const HSA_AMD_SYSTEM_SHUTDOWN_EVENT: hsa_amd_event_type_s = 3;
+pub type hsa_amd_event_type_s = ::core::ffi::c_uint;
+pub use self::hsa_amd_event_type_s as hsa_amd_event_type_t;
+pub const HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT: hsa_amd_memory_fault_reason_t = 1;
+pub const HSA_AMD_MEMORY_FAULT_READ_ONLY: hsa_amd_memory_fault_reason_t = 2;
+pub const HSA_AMD_MEMORY_FAULT_NX: hsa_amd_memory_fault_reason_t = 4;
+pub const HSA_AMD_MEMORY_FAULT_HOST_ONLY: hsa_amd_memory_fault_reason_t = 8;
+pub const HSA_AMD_MEMORY_FAULT_DRAMECC: hsa_amd_memory_fault_reason_t = 16;
+pub const HSA_AMD_MEMORY_FAULT_IMPRECISE: hsa_amd_memory_fault_reason_t = 32;
+pub const HSA_AMD_MEMORY_FAULT_SRAMECC: hsa_amd_memory_fault_reason_t = 64;
+pub const HSA_AMD_MEMORY_FAULT_HANG: hsa_amd_memory_fault_reason_t = 2147483648;
+pub type hsa_amd_memory_fault_reason_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hsa_amd_gpu_memory_fault_info_s {
+    pub agent: hsa_agent_t,
+    pub virtual_address: u64,
+    pub fault_reason_mask: u32,
+}
+pub type hsa_amd_gpu_memory_fault_info_t = hsa_amd_gpu_memory_fault_info_s;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hsa_amd_gpu_memory_error_info_s {
+    pub agent: hsa_agent_t,
+    pub virtual_address: u64,
+    pub error_reason_mask: u32,
+}
+pub type hsa_amd_gpu_memory_error_info_t = hsa_amd_gpu_memory_error_info_s;
+pub const HSA_AMD_HW_EXCEPTION_RESET_TYPE_OTHER: hsa_amd_hw_exception_reset_type_t = 1;
+pub type hsa_amd_hw_exception_reset_type_t = ::core::ffi::c_uint;
+pub const HSA_AMD_HW_EXCEPTION_CAUSE_GPU_HANG: hsa_amd_hw_exception_reset_cause_t = 1;
+pub const HSA_AMD_HW_EXCEPTION_CAUSE_ECC: hsa_amd_hw_exception_reset_cause_t = 2;
+pub type hsa_amd_hw_exception_reset_cause_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hsa_amd_gpu_hw_exception_info_s {
+    pub agent: hsa_agent_t,
+    pub reset_type: hsa_amd_hw_exception_reset_type_t,
+    pub reset_cause: hsa_amd_hw_exception_reset_cause_t,
+}
+impl Default for hsa_amd_gpu_hw_exception_info_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_gpu_hw_exception_info_t = hsa_amd_gpu_hw_exception_info_s;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsa_amd_event_s {
+    pub event_type: hsa_amd_event_type_t,
+    pub __bindgen_anon_1: hsa_amd_event_s__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hsa_amd_event_s__bindgen_ty_1 {
+    pub memory_fault: hsa_amd_gpu_memory_fault_info_t,
+    pub hw_exception: hsa_amd_gpu_hw_exception_info_t,
+    pub memory_error: hsa_amd_gpu_memory_error_info_t,
+}
+impl Default for hsa_amd_event_s__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for hsa_amd_event_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_event_t = hsa_amd_event_s;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hsa_amd_memory_access_desc_s {
+    pub permissions: hsa_access_permission_t,
+    pub agent_handle: hsa_agent_t,
+}
+impl Default for hsa_amd_memory_access_desc_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_memory_access_desc_t = hsa_amd_memory_access_desc_s;
 pub type amd_queue_properties32_t = u32;
 #[repr(C)]
 #[repr(align(64))]

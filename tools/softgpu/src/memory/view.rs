@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
-use super::allocation::{Access, Allocation};
+use super::allocation::{Access, Allocation, Kind};
 use super::space::{EPOCH, find};
 
 /// Kernels that follow pointers into more allocations than this look some up again.
@@ -65,16 +65,19 @@ impl View {
             .iter()
             .position(|known| known.covers(address, length, access));
         if known.is_none() {
-            let allocation = find(address, length, access)?;
-            if !allocation.allows(self.device) {
-                return Err(format!(
-                    "{access} of {length} bytes at {address:#x} needs peer access, which device {} lacks\n  allocation: {}",
-                    self.device, allocation.extent
-                ));
-            }
-            self.allocations.push(allocation);
+            self.allocations.push(find(address, length, access)?);
         }
         let allocation = &self.allocations[known.unwrap_or(self.allocations.len() - 1)];
+        if !allocation.allows(self.device, access) {
+            let right = match allocation.extent.kind {
+                Kind::Mapped(_) => "access from hipMemSetAccess",
+                _ => "peer access",
+            };
+            return Err(format!(
+                "{access} of {length} bytes at {address:#x} needs {right}, which device {} lacks\n  allocation: {}",
+                self.device, allocation.extent
+            ));
+        }
         Ok(Window {
             base: allocation.extent.base,
             limit: allocation.limit(access),

@@ -90,7 +90,7 @@ impl Space {
 /// The operands of a memory instruction, by role.
 #[derive(Clone, Copy)]
 pub(crate) struct Roles {
-    space: Space,
+    pub space: Space,
     address: Operand,
     /// The scalar base address, or a buffer's descriptor.
     base: Operand,

@@ -14,7 +14,7 @@ const HW_REG_SHADER_CYCLES: u32 = 29;
 const MODE: u32 = 0x3f0;
 const ROUNDING_BITS: u32 = 0xf;
 const ONLY_NEAREST: State =
-    State::Failed("rounding modes other than to-nearest are not implemented");
+    State::Unimplemented("rounding modes other than to-nearest are not implemented");
 
 pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     Some(match name {
@@ -55,9 +55,7 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
         "s_sendmsg" => enter(State::InterruptingHost),
         // Trap 3 is a breakpoint, which does nothing without a debugger.
         "s_trap" if instruction.immediate() == 3 => Operation::Nothing,
-        "s_trap" | "s_sethalt" => enter(State::Failed(
-            "the kernel trapped, as a failed assert or abort() does",
-        )),
+        "s_trap" | "s_sethalt" => enter(State::Trapped),
         // The barrier gets the count again, so there is nothing to set up.
         "ds_gws_init" => Operation::Nothing,
         "ds_gws_barrier" => compute(|wave, instruction| {

@@ -2,6 +2,9 @@
 //!
 //! Workgroups on other threads may touch the same bytes, as they may on a card. No Rust reference
 //! to those bytes exists, and each instruction reads them afresh.
+//!
+//! A card moves each aligned 8 bytes at once. Atomic loads and stores are ordinary instructions that
+//! count on it, and so does RCCL, which keeps data and its flag in one such pair of words.
 
 use super::address::{Memories, Roles, Space};
 use super::operation::{Operation, access};
@@ -17,6 +20,22 @@ struct Part {
     size: u32,
     register: usize,
 }
+
+impl Part {
+    /// How many of its words move in pairs. LDS belongs to one thread, which cannot see a tear.
+    fn paired_words(&self, roles: &Roles) -> usize {
+        if roles.space == Space::Lds {
+            0
+        } else {
+            self.size as usize / 8 * 2
+        }
+    }
+}
+
+/// Two words at any address. A volatile access keeps the compiler from splitting them.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Pair(u64);
 
 /// How a value of one or two bytes sits in its register.
 #[derive(Clone, Copy)]
@@ -166,6 +185,31 @@ unsafe fn scatter(pointers: &Lanes<*mut u8>, word: usize, size: u32, values: &La
     }
 }
 
+/// # Safety
+/// Each pointer is good for 8 bytes from word number `word`.
+#[inline(never)]
+unsafe fn gather_pair(pointers: &Lanes<*mut u8>, word: usize) -> [Lanes<u32>; 2] {
+    // SAFETY: the caller's promise.
+    let pairs = lanes(|lane| unsafe {
+        pointers[lane]
+            .add(4 * word)
+            .cast::<Pair>()
+            .read_volatile()
+            .0
+    });
+    [0, 32].map(|shift| lanes(|lane| (pairs[lane] >> shift) as u32))
+}
+
+/// # Safety
+/// As for `gather_pair`.
+unsafe fn scatter_pair(pointers: &Lanes<*mut u8>, word: usize, [low, high]: [&Lanes<u32>; 2]) {
+    for (lane, pointer) in pointers.iter().enumerate() {
+        let pair = Pair(u64::from(low[lane]) | u64::from(high[lane]) << 32);
+        // SAFETY: the caller's promise.
+        unsafe { pointer.add(4 * word).cast::<Pair>().write_volatile(pair) };
+    }
+}
+
 fn load(roles: Roles, parts: Vec<Part>, format: Format) -> Operation {
     access(move |wave, instruction, memories| {
         memories.global.refresh();
@@ -196,7 +240,14 @@ fn load_parts(
         load_parts(wave, instruction, memories, roles, rest, format)?;
     }
     let is_whole = wave.exec() == u32::MAX && !format.is_signed && format.half.is_none();
-    for word in 0..part.size.div_ceil(4) as usize {
+    let paired = part.paired_words(roles);
+    for word in (0..paired).step_by(2) {
+        // SAFETY: `locate` checked that many bytes in each lane.
+        let [low, high] = unsafe { gather_pair(&pointers, word) };
+        wave.set_vector(part.register + word, wave.exec(), &low);
+        wave.set_vector(part.register + word + 1, wave.exec(), &high);
+    }
+    for word in paired..part.size.div_ceil(4) as usize {
         // SAFETY: `locate` checked that many bytes in each lane.
         let gather = |values: &mut _| unsafe { gather(&pointers, word, part.size, values) };
         let register = part.register + word;
@@ -233,7 +284,13 @@ fn store(roles: Roles, parts: Vec<Part>, format: Format) -> Operation {
                 (part.offset, part.size),
                 Access::Write,
             )?;
-            for word in 0..part.size.div_ceil(4) as usize {
+            let paired = part.paired_words(&roles);
+            for word in (0..paired).step_by(2) {
+                let registers = [word, word + 1].map(|word| wave.vector(part.register + word));
+                // SAFETY: `locate` checked that many bytes in each lane.
+                unsafe { scatter_pair(&pointers, word, registers) };
+            }
+            for word in paired..part.size.div_ceil(4) as usize {
                 let register = wave.vector(part.register + word);
                 // SAFETY: `locate` checked that many bytes in each lane.
                 unsafe {
