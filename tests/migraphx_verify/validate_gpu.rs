@@ -15,6 +15,7 @@ use crate::suite::build;
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["harness" =>
         a_stream_race_fails,
+        ported_programs_do_not_race_on_two_streams,
         an_exception_becomes_an_error,
         a_context_that_is_not_shared_fails,
         a_context_belongs_to_one_program_and_may_outlive_it,
@@ -96,6 +97,28 @@ fn a_stream_race_fails() {
             reason.starts_with("streams race: `@") && reason.contains("gpu::gemm"),
             "{reason}"
         );
+        Ok(())
+    });
+}
+
+/// Few of the ported programs have enough independent work to be spread over streams. Each of these
+/// must be, so that it would race if it did not wait.
+fn ported_programs_do_not_race_on_two_streams() {
+    with_two_streams(|| {
+        let healthy = Verifier::new().add_validation_for(Target::Gpu, validate_gpu);
+        let careless = Verifier::new()
+            .add_validation_for(Target::Gpu, |program, _| {
+                replace_operator(program, "gpu::wait_event", "gpu::record_event")
+            })
+            .add_validation_for(Target::Gpu, validate_gpu);
+        let entries = crate::programs::all().entries;
+        for name in ["test_topk_1", "test_loop"] {
+            let entry = entries.iter().find(|entry| entry.name == name).expect(name);
+            let report = entry.verify(&healthy)?;
+            assert!(report.passed(), "{report}");
+            let reason = rejection(&entry.verify(&careless)?);
+            assert!(reason.starts_with("streams race"), "{name}: {reason}");
+        }
         Ok(())
     });
 }
