@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use migraphx_sys::{LoadError, migraphx_status};
 
 use super::output;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 
 /// Whether the `gpu` target is loaded. Until then nothing here may start HIP.
 pub(super) static USES_HIP: AtomicBool = AtomicBool::new(false);
@@ -94,18 +94,17 @@ fn reason<'a>(text: &'a str, function: &str) -> Option<&'a str> {
 }
 
 pub(crate) fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| has_nul(&text))
+    c_path(text.as_ref())
 }
 
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
-    CString::new(path.as_os_str().as_encoded_bytes()).map_err(|_| has_nul(&path))
-}
-
-fn has_nul(text: &dyn std::fmt::Debug) -> Error {
-    Error::new(
-        ErrorKind::InvalidValue,
-        format!("{text:?} holds a NUL, which MIGraphX cannot take"),
-    )
+    match CString::new(path.as_os_str().as_encoded_bytes()) {
+        Ok(text) => Ok(text),
+        Err(_) => bail!(
+            InvalidValue,
+            "{path:?} holds a NUL, which MIGraphX cannot take"
+        ),
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! any other C++ library there is no tap, and MIGraphX's text goes to the stream as usual.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::transmute;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -59,21 +60,20 @@ impl Route {
 impl Tap {
     /// Prepares a tap for the `std::ostream` with this mangled name.
     pub(super) fn new(stream: &CStr, filter: Filter) -> Option<Self> {
+        const CONSTRUCT: &CStr =
+            c"_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEC1EP8_IO_FILE";
+        const SWAP: &CStr =
+            c"_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEPSt15basic_streambufIcS1_E";
+        const PUT: &CStr = c"_ZNSt15basic_streambufIcSt11char_traitsIcEE5sputnEPKcl";
+        const FLUSH: &CStr = c"_ZNSt15basic_streambufIcSt11char_traitsIcEE7pubsyncEv";
         let stream = glibc::symbol(stream)?;
-        let construct =
-            glibc::symbol(c"_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEC1EP8_IO_FILE")?;
-        let swap = glibc::symbol(
-            c"_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEPSt15basic_streambufIcS1_E",
-        )?;
-        let put = glibc::symbol(c"_ZNSt15basic_streambufIcSt11char_traitsIcEE5sputnEPKcl")?;
-        let flush = glibc::symbol(c"_ZNSt15basic_streambufIcSt11char_traitsIcEE7pubsyncEv")?;
         // SAFETY: the mangled names spell out these signatures, with `this` first.
         let (construct, swap, put, flush) = unsafe {
             (
-                std::mem::transmute::<Object, Construct>(construct),
-                std::mem::transmute::<Object, SwapBuffer>(swap),
-                std::mem::transmute::<Object, Put>(put),
-                std::mem::transmute::<Object, Flush>(flush),
+                transmute::<Object, Construct>(glibc::symbol(CONSTRUCT)?),
+                transmute::<Object, SwapBuffer>(glibc::symbol(SWAP)?),
+                transmute::<Object, Put>(glibc::symbol(PUT)?),
+                transmute::<Object, Flush>(glibc::symbol(FLUSH)?),
             )
         };
         let original = AtomicPtr::new(null_mut());
@@ -125,60 +125,46 @@ impl Tap {
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod glibc {
-    use std::ffi::{CStr, c_char, c_int};
+    use std::ffi::{CStr, c_char};
     use std::ptr::{NonNull, null_mut};
 
     use super::{Object, Route};
 
-    const UNBUFFERED: c_int = 2;
+    type Write = unsafe extern "C" fn(Object, *const c_char, usize) -> isize;
 
+    /// The functions that read, write, seek and close.
     #[repr(C)]
-    struct CookieFunctions {
-        read: Object,
-        write: unsafe extern "C" fn(Object, *const c_char, usize) -> isize,
-        seek: Object,
-        close: Object,
-    }
+    struct Functions(Object, Write, Object, Object);
 
     unsafe extern "C" {
-        fn dlsym(handle: Object, name: *const c_char) -> Object;
-        fn fopencookie(cookie: Object, mode: *const c_char, functions: CookieFunctions) -> Object;
-        fn setvbuf(file: Object, buffer: *mut c_char, mode: c_int, size: usize) -> c_int;
+        fn fopencookie(cookie: Object, mode: *const c_char, functions: Functions) -> Object;
     }
 
     /// Finds a symbol as MIGraphX's references to it do: globally first, since an executable may
     /// hold the live copy of a stream, and then among the library's dependencies.
     pub(super) fn symbol(name: &CStr) -> Option<Object> {
         let own = migraphx_sys::library().ok()?.symbol(name)?;
-        // SAFETY: the null handle is `RTLD_DEFAULT`, and the name ends in NUL.
-        let global = NonNull::new(unsafe { dlsym(null_mut(), name.as_ptr()) });
+        // SAFETY: the name ends in NUL.
+        let global = NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
         Some(global.unwrap_or(own).as_ptr())
     }
 
     /// A `FILE` that is unbuffered, so that `write` runs on the thread that wrote.
     pub(super) fn open(route: &'static Route) -> Option<Object> {
-        let functions = CookieFunctions {
-            read: null_mut(),
-            write,
-            seek: null_mut(),
-            close: null_mut(),
-        };
+        let functions = Functions(null_mut(), write, null_mut(), null_mut());
         let cookie = std::ptr::from_ref(route).cast_mut().cast();
         // SAFETY: the cookie lives for ever, and glibc allows null for the other functions.
         let file = unsafe { fopencookie(cookie, c"w".as_ptr(), functions) };
         // SAFETY: the file is open and has not been used.
-        (!file.is_null() && unsafe { setvbuf(file, null_mut(), UNBUFFERED, 0) } == 0)
+        (!file.is_null() && unsafe { libc::setvbuf(file.cast(), null_mut(), libc::_IONBF, 0) } == 0)
             .then_some(file)
     }
 
     unsafe extern "C" fn write(cookie: Object, text: *const c_char, length: usize) -> isize {
         // SAFETY: glibc passes the cookie that `open` gave it, and `length` readable bytes.
-        let (route, bytes) = unsafe {
-            (
-                &*cookie.cast::<Route>(),
-                std::slice::from_raw_parts(text.cast(), length),
-            )
-        };
+        let bytes = unsafe { std::slice::from_raw_parts(text.cast(), length) };
+        // SAFETY: as above.
+        let route = unsafe { &*cookie.cast::<Route>() };
         if !(route.filter)(bytes) {
             route.pass_on(bytes);
         }

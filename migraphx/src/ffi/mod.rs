@@ -2,6 +2,7 @@
 
 mod call;
 mod handle;
+mod hip_calls;
 mod iostream;
 pub(crate) mod mxr;
 mod output;
@@ -10,5 +11,6 @@ pub(crate) mod target;
 
 pub(crate) use call::{c_path, c_string, call, checked, create, get, read};
 pub(crate) use handle::{Object, Owned};
+pub(crate) use hip_calls::{copy_async, is_device_memory, synchronize};
 pub use output::capture_output;
 pub(crate) use output::printed;

@@ -1,8 +1,9 @@
 //! MIGraphX's own file format, in which it says things about a program that no C function does.
 
+use std::ffi::CStr;
 use std::path::Path;
 
-use migraphx_sys::{Version, migraphx_file_options, migraphx_program};
+use migraphx_sys::{Version, migraphx_program};
 use rmpv::{Value, ValueRef};
 use tempfile::NamedTempFile;
 
@@ -15,43 +16,17 @@ use crate::error::{Error, ErrorKind, Result, bail, ensure};
 const MAX_DEPTH: usize = 128;
 
 /// The encodings that MIGraphX reads and writes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Encoding {
-    MessagePack,
-    Json,
-}
+pub(crate) const MESSAGE_PACK: &CStr = c"msgpack";
+pub(crate) const JSON: &CStr = c"json";
 
-impl Encoding {
-    fn options(self) -> Result<Owned<migraphx_file_options>> {
-        let name = match self {
-            Self::MessagePack => c"msgpack",
-            Self::Json => c"json",
-        };
-        // SAFETY: the options are new, and copy the name.
-        unsafe {
-            let options = create!(migraphx_file_options_create())?;
-            call!(migraphx_file_options_set_file_format(
-                options.as_raw(),
-                name.as_ptr()
-            ))?;
-            Ok(options)
-        }
-    }
-}
-
-pub(crate) fn save(
-    program: &Owned<migraphx_program>,
-    path: &Path,
-    encoding: Encoding,
-) -> Result<()> {
-    let (name, options) = (c_path(path)?, encoding.options()?);
-    // SAFETY: the handles are live, and saving only reads the program.
+pub(crate) fn save(program: &Owned<migraphx_program>, path: &Path, encoding: &CStr) -> Result<()> {
+    let (program, name, encoding) = (program.as_raw(), c_path(path)?, encoding.as_ptr());
+    // SAFETY: the options are new and copy the encoding, and saving only reads the program.
     unsafe {
-        call!(migraphx_save(
-            program.as_raw(),
-            name.as_ptr(),
-            options.as_raw()
-        ))
+        let owner = create!(migraphx_file_options_create())?;
+        let options = owner.as_raw();
+        call!(migraphx_file_options_set_file_format(options, encoding))?;
+        call!(migraphx_save(program, name.as_ptr(), options))
     }
     .map_err(|error| error.meaning(ErrorKind::Io))
 }
@@ -59,11 +34,13 @@ pub(crate) fn save(
 /// Loads a program. If it is compiled, its target must be loaded already, since MIGraphX would
 /// load it here with no lock.
 pub(crate) fn load(path: &Path) -> Result<Owned<migraphx_program>> {
-    let (name, options) = (c_path(path)?, Encoding::MessagePack.options()?);
-    let _tables = registry::read();
-    // SAFETY: the name ends in NUL and the options are live.
-    unsafe { create!(migraphx_load(name.as_ptr(), options.as_raw())) }
-        .map_err(|error| error.meaning(ErrorKind::InvalidFile))
+    let (name, _tables) = (c_path(path)?, registry::read());
+    // SAFETY: the name ends in NUL, and the options are new. They stand for MessagePack.
+    unsafe {
+        let options = create!(migraphx_file_options_create())?;
+        create!(migraphx_load(name.as_ptr(), options.as_raw()))
+    }
+    .map_err(|error| error.meaning(ErrorKind::InvalidFile))
 }
 
 /// The C API saves and loads only through files.
@@ -78,7 +55,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub(crate) fn to_bytes(program: &Owned<migraphx_program>) -> Result<Vec<u8>> {
     let file = scratch_file()?;
-    save(program, file.path(), Encoding::MessagePack)?;
+    save(program, file.path(), MESSAGE_PACK)?;
     whole(read(file.path())?, file.path())
 }
 
@@ -118,12 +95,8 @@ pub(crate) fn encode(value: &Value) -> Vec<u8> {
 }
 
 pub(crate) fn map<'k>(fields: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
-    Value::Map(
-        fields
-            .into_iter()
-            .map(|(key, value)| (key.into(), value))
-            .collect(),
-    )
+    let fields = fields.into_iter().map(|(key, value)| (key.into(), value));
+    Value::Map(fields.collect())
 }
 
 /// A decoded value, with accessors that fail as a damaged file should.
@@ -139,10 +112,9 @@ fn expected(what: &str) -> Error {
 
 impl<'a> Node<'a> {
     pub(crate) fn entries(self) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
-        let entries = if let ValueRef::Map(entries) = self.0 {
-            &entries[..]
-        } else {
-            &[]
+        let entries = match self.0 {
+            ValueRef::Map(entries) => &entries[..],
+            _ => &[],
         };
         entries.iter().map(|(key, value)| (Node(key), Node(value)))
     }
@@ -173,12 +145,8 @@ impl<'a> Node<'a> {
     /// A copy of a map with another value for one key.
     pub(crate) fn with_field(self, key: &str, value: Value) -> Value {
         let others = self.entries().filter(|(name, _)| !name.is(key));
-        Value::Map(
-            others
-                .map(|(name, value)| (name.0.to_owned(), value.0.to_owned()))
-                .chain([(key.into(), value)])
-                .collect(),
-        )
+        let others = others.map(|(name, value)| (name.0.to_owned(), value.0.to_owned()));
+        Value::Map(others.chain([(key.into(), value)]).collect())
     }
 
     pub(crate) fn text(self) -> Result<&'a str> {

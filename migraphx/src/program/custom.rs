@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use migraphx_sys::{
     migraphx_argument_t, migraphx_arguments_t, migraphx_context_t, migraphx_shape_t,
     migraphx_shapes_t, migraphx_status,
 };
 
-use crate::error::{BoxError, Error, ErrorKind, Result, ensure};
+use crate::error::{BoxError, Error, ErrorKind, Result, bail, ensure};
 use crate::ffi::{c_string, call, create, get, registry};
 use crate::value::{Argument, DataType, Operation, Shape, shape_handle};
 use crate::workarounds::host_operation::Queue;
@@ -65,12 +65,12 @@ pub(crate) struct Registered {
 
 static REGISTERED: Mutex<BTreeMap<String, &Registered>> = Mutex::new(BTreeMap::new());
 
+fn registered() -> MutexGuard<'static, BTreeMap<String, &'static Registered>> {
+    REGISTERED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub(crate) fn find(name: &str) -> Option<&'static Registered> {
-    REGISTERED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get(name)
-        .copied()
+    registered().get(name).copied()
 }
 
 /// Makes `operation` known under `name` for the rest of the process.
@@ -90,12 +90,7 @@ pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result
     );
     let _tables = registry::write()?;
     match Operation::new(name).to_handle() {
-        Ok(_) => {
-            return Err(Error::new(
-                ErrorKind::InvalidValue,
-                format!("the operator `{name}` exists already"),
-            ));
-        }
+        Ok(_) => bail!(InvalidValue, "the operator `{name}` exists already"),
         Err(unknown) if unknown.kind() == ErrorKind::InvalidProgram => {}
         Err(error) => return Err(error),
     }
@@ -136,10 +131,7 @@ pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result
         ))?;
         call!(migraphx_experimental_custom_op_register(raw))?;
     }
-    REGISTERED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(name.to_owned(), registered);
+    self::registered().insert(name.to_owned(), registered);
     Ok(())
 }
 
@@ -182,14 +174,10 @@ impl Registered {
 }
 
 fn catch<T>(work: impl FnOnce() -> Result<T, BoxError>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(|| {
-        work().map_err(|error| error.to_string())
-    }))
-    .unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<&str>()
-            .copied()
-            .or(panic.downcast_ref::<String>().map(String::as_str));
+    let work = AssertUnwindSafe(|| work().map_err(|error| error.to_string()));
+    catch_unwind(work).unwrap_or_else(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let text = formatted.or(panic.downcast_ref().copied());
         Err(format!(
             "it panicked: {}",
             text.unwrap_or("with no message")

@@ -12,7 +12,7 @@ use std::path::Path;
 use migraphx_sys::{migraphx_program, migraphx_program_t};
 
 use crate::error::{Result, bail, ensure};
-use crate::ffi::mxr::{self, Encoding, Node};
+use crate::ffi::mxr::{self, Node};
 use crate::ffi::{self, Object, Owned, call, create, get, registry};
 use crate::program::rules::InputRules;
 use crate::value::parameter::{self, Parameter};
@@ -192,7 +192,7 @@ impl Program {
     }
 
     pub(crate) fn saved_through(&self, file: &Path) -> Result<Vec<u8>> {
-        mxr::save(&self.handle, file, Encoding::MessagePack)?;
+        mxr::save(&self.handle, file, mxr::MESSAGE_PACK)?;
         let mut saved = mxr::read(file)?;
         empty_literals::mend_lists(&mut saved);
         mxr::whole(saved, file)

@@ -5,11 +5,14 @@ use std::fmt;
 use hip::{Device, Stream};
 use migraphx_sys::migraphx_program_t;
 
+use super::device::DeviceRun;
+use super::device_argument::{DeviceArgument, DeviceOutput};
+use super::host::HostRun;
+use super::launch::run_on;
 use crate::error::{Result, bail};
 use crate::ffi::target::{Placement, Target};
 use crate::ffi::{create, registry};
 use crate::program::Program;
-use crate::run::{DeviceArgument, DeviceOutput, DeviceRun, HostRun, run_on};
 use crate::value::parameter::Parameter;
 use crate::value::{Argument, Inputs, Shape};
 use crate::workarounds::written_inputs::is_writer;
@@ -32,13 +35,14 @@ use crate::workarounds::written_inputs::is_writer;
 /// }
 /// ```
 pub struct CompiledProgram {
+    placement: Placement,
     /// Dropped first, since it waits for the work that uses the program.
     run: Run,
     pub(crate) program: Program,
 }
 
 enum Run {
-    Cpu(Target, HostRun),
+    Cpu(HostRun),
     /// MIGraphX copies to and from the device, and the stream tells when it is done.
     Offloaded(Stream, HostRun),
     Device(DeviceRun),
@@ -50,11 +54,11 @@ impl CompiledProgram {
     /// `program` is compiled, and `placement` says truly for what.
     pub(crate) unsafe fn new(mut program: Program, placement: Placement) -> Result<Self> {
         let run = match placement {
-            Placement::Cpu(target) => {
+            Placement::Cpu(_) => {
                 // Inspecting a parsed model to rule out writes would cost more than the copies do.
                 let operators = program.metadata.operators.as_ref();
                 let copies = operators.is_none_or(|all| all.iter().any(|name| is_writer(name)));
-                Run::Cpu(target, HostRun::new(&program, copies)?)
+                Run::Cpu(HostRun::new(&program, copies)?)
             }
             // MIGraphX pins the memory that it is given. That fails for memory that is read-only,
             // or that another program is pinning.
@@ -67,7 +71,11 @@ impl CompiledProgram {
                 offload_copy: false,
             } => Run::Device(DeviceRun::new(&mut program, device)?),
         };
-        Ok(Self { run, program })
+        Ok(Self {
+            placement,
+            run,
+            program,
+        })
     }
 
     /// The C program, which stays this object's.
@@ -84,19 +92,12 @@ impl CompiledProgram {
 
     /// What the program was compiled for.
     pub fn target(&self) -> Target {
-        match self.run {
-            Run::Cpu(target, _) => target,
-            Run::Offloaded(..) | Run::Device(_) => Target::Gpu,
-        }
+        self.placement.target()
     }
 
     /// The GPU that the program runs on, if it runs on one.
     pub fn device(&self) -> Option<Device> {
-        match &self.run {
-            Run::Cpu(..) => None,
-            Run::Offloaded(stream, _) => Some(stream.device()),
-            Run::Device(run) => Some(run.device()),
-        }
+        self.placement.device()
     }
 
     /// Whether the program runs with [`enqueue`](Self::enqueue) rather than [`eval`](Self::eval).
@@ -136,17 +137,14 @@ impl CompiledProgram {
     ) -> Result<Vec<Argument<'static>>> {
         let program = &self.program;
         match &mut self.run {
-            Run::Cpu(target, host) => {
+            Run::Cpu(host) => {
                 let map = host.bind(program, inputs)?;
                 let _tables = registry::read();
                 // SAFETY: the program is borrowed exclusively, and the map fits it. A result of
                 // `ref` is new memory or a view of an input; `cpu` also reuses memory of its own.
                 unsafe {
-                    host.collect(
-                        program,
-                        create!(migraphx_program_run(program.as_raw(), map))?,
-                        *target != Target::Ref,
-                    )
+                    let results = create!(migraphx_program_run(program.as_raw(), map))?;
+                    host.collect(program, results, self.placement.target() != Target::Ref)
                 }
             }
             Run::Offloaded(stream, host) => {

@@ -4,39 +4,39 @@
 //! But an output that is an input, a constant or a repeat has none, and the members of a tuple
 //! share one. So a result is written straight to its buffer where it can be, and else copied there.
 
-use std::ffi::c_void;
+use std::fmt::Display;
+use std::sync::Arc;
 
-use hip::sys::{hipError_t, hipMemcpyAsync, hipMemcpyKind};
 use hip::{Access, Device, DeviceBuffer, DeviceSlice, MemoryKind, Queue, Stream};
-use migraphx_sys::{migraphx_arguments, migraphx_program_parameters};
+use migraphx_sys::migraphx_arguments;
 
 use super::device_argument::{DeviceArgument, DeviceOutput, Memory, require_aligned};
-use super::launch::{read_result, run_on};
+use super::launch::{ParameterMap, read_result, run_on};
 use crate::error::{Result, bail, ensure};
-use crate::ffi::{Owned, c_string, call, create, registry};
+use crate::ffi::{Owned, copy_async, registry};
 use crate::program::Program;
+use crate::value::Shape;
 use crate::value::parameter::{self, Parameter};
-use crate::value::{Shape, borrowing_handle};
 
 const OUTPUT_PREFIX: &str = "main:#output_";
 
 pub(crate) struct DeviceRun {
     device: Device,
-    /// Between runs it holds stale pointers, which nothing follows.
-    map: Owned<migraphx_program_parameters>,
+    map: ParameterMap,
     /// What the map holds for each input, and then for each output parameter.
     bound: Vec<Option<(Shape, usize)>>,
-    output_parameters: Vec<(Parameter, Place)>,
+    output_parameters: Vec<OutputParameter>,
     /// Stands for the program's scratch memory, so that runs on different streams take turns,
     /// and so that dropping it waits for the last.
     scratch: DeviceBuffer<u8>,
 }
 
-/// The memory that an output parameter gets.
-enum Place {
-    /// The buffer of the result with this index.
-    Result(usize),
-    Own(DeviceBuffer<u8>),
+struct OutputParameter {
+    parameter: Parameter,
+    /// The result whose buffer it can have.
+    result: Option<usize>,
+    /// Made when it first cannot.
+    own: Option<DeviceBuffer<u8>>,
 }
 
 /// The buffer that one result ends up in.
@@ -48,35 +48,28 @@ enum Destination<'o> {
 impl DeviceRun {
     /// Takes the output parameters out of the program's list.
     pub(crate) fn new(program: &mut Program, device: Device) -> Result<Self> {
-        let (outputs, inputs): (Vec<_>, _) = std::mem::take(&mut program.parameters)
-            .into_iter()
-            .partition(|p| p.name().starts_with(OUTPUT_PREFIX));
-        program.parameters = inputs;
-        let place = |parameter: Parameter| {
-            let index = parameter.name()[OUTPUT_PREFIX.len()..]
-                .parse::<usize>()
-                .ok();
-            let place = match index
-                .filter(|&index| program.outputs.get(index) == Some(parameter.shape()))
-            {
-                Some(index) => Place::Result(index),
-                None => Place::Own(allocate(device, parameter.shape().bytes())?),
-            };
-            Ok((parameter, place))
+        let bound = vec![None; program.parameters.len()];
+        let is_output = |parameter: &mut Parameter| parameter.name.starts_with(OUTPUT_PREFIX);
+        let describe = |parameter: Parameter| {
+            let index = parameter.name[OUTPUT_PREFIX.len()..].parse().ok();
+            let fits = |&index: &usize| program.outputs.get(index) == Some(&parameter.shape);
+            OutputParameter {
+                result: index.filter(fits),
+                own: None,
+                parameter,
+            }
         };
-        let output_parameters: Vec<_> = outputs.into_iter().map(place).collect::<Result<_>>()?;
         Ok(Self {
             device,
-            // SAFETY: the function has no input.
-            map: unsafe { create!(migraphx_program_parameters_create()) }?,
-            bound: vec![None; program.parameters.len() + output_parameters.len()],
-            output_parameters,
+            bound,
+            output_parameters: program
+                .parameters
+                .extract_if(.., is_output)
+                .map(describe)
+                .collect(),
+            map: ParameterMap::new(program)?,
             scratch: allocate(device, 1)?,
         })
-    }
-
-    pub(crate) fn device(&self) -> Device {
-        self.device
     }
 
     /// # Safety
@@ -104,63 +97,57 @@ impl DeviceRun {
         );
         let mut arranged = vec![None; program.parameters.len()];
         parameter::arrange(&program.parameters, inputs, &mut arranged)?;
-        let inputs: Vec<_> = arranged.into_iter().flatten().collect();
-        let layouts = program
-            .parameters
-            .iter()
-            .zip(&inputs)
-            .map(|(parameter, input)| self.admit(parameter, input));
-        let layouts = layouts.collect::<Result<Vec<_>>>()?;
+        let mut sources = Vec::new();
+        for (parameter, input) in program.parameters.iter().zip(arranged.iter().flatten()) {
+            let (name, bytes) = (parameter.name(), input.as_bytes());
+            self.require_on_device(bytes, format_args!("input `{name}`"))?;
+            sources.push((
+                parameter,
+                parameter.exact_layout(input.shape())?,
+                bytes,
+                None,
+            ));
+        }
         let mut destinations = self.destinations(&program.outputs, outputs)?;
 
-        let mut copies = Vec::new();
-        for (parameter, input) in program.parameters.iter().zip(&inputs) {
-            copies.push(None);
+        let mut accesses: Vec<_> = destinations.iter_mut().map(Destination::access).collect();
+        let mut entries = Vec::new();
+        for (parameter, layout, bytes, copy) in &mut sources {
+            let mut access = Access::read(*bytes);
             if program.metadata.written_inputs.contains(parameter.name()) {
-                let mut copy = allocate(device, input.shape().bytes())?;
-                stream.copy(input.as_bytes(), &mut copy)?;
-                copies.pop();
-                copies.push(Some(copy));
+                let copy = copy.insert(allocate(device, bytes.len())?);
+                stream.copy(*bytes, &mut *copy)?;
+                access = Access::write(copy);
             }
+            accesses.push(access);
+            entries.push((*parameter, &*layout, access));
         }
-        let mut accesses: Vec<Access<'_>> = (copies.iter_mut().zip(&inputs))
-            .map(|(copy, input)| {
-                copy.as_mut()
-                    .map_or(Access::read(input.as_bytes()), Access::write)
-            })
-            .collect();
-        accesses.extend(destinations.iter_mut().map(Destination::access));
-        let (sources, targets) = (0..inputs.len(), inputs.len()..accesses.len());
-
-        let mut entries: Vec<_> = (program
-            .parameters
-            .iter()
-            .zip(&layouts)
-            .zip(&accesses[sources]))
-        .map(|((parameter, layout), access)| (parameter.name(), layout, access.as_ptr()))
-        .collect();
-        for (parameter, place) in &mut self.output_parameters {
-            let access = match place {
-                Place::Result(index) => accesses[targets.start + *index],
-                Place::Own(buffer) => {
-                    let access = Access::write(buffer);
-                    accesses.push(access);
-                    access
-                }
+        for OutputParameter {
+            parameter,
+            result,
+            own,
+        } in &mut self.output_parameters
+        {
+            let access = match (*result, own) {
+                (Some(index), _) => accesses[index],
+                (_, Some(own)) => Access::write(own),
+                (_, own) => Access::write(own.insert(allocate(device, parameter.shape.bytes())?)),
             };
-            entries.push((parameter.name(), parameter.shape(), access.as_ptr()));
+            accesses.extend(result.is_none().then_some(access));
+            entries.push((parameter, &parameter.shape, access));
         }
         let scratch = Access::write(&mut self.scratch);
         accesses.push(scratch);
-        for ((name, shape, data), bound) in entries.into_iter().zip(&mut self.bound) {
+        for ((parameter, shape, access), bound) in entries.into_iter().zip(&mut self.bound) {
             // MIGraphX asserts that even an empty tensor has an address.
-            let data = if data.is_null() {
-                scratch.as_ptr()
+            let data = if access.as_ptr().is_null() {
+                scratch
             } else {
-                data
-            };
+                access
+            }
+            .as_ptr();
             if !matches!(bound, Some((last, address)) if last == shape && *address == data.addr()) {
-                add_to_map(&self.map, name, shape, data)?;
+                self.map.point(parameter, shape, data.cast())?;
                 *bound = Some((shape.clone(), data.addr()));
             }
         }
@@ -170,32 +157,15 @@ impl DeviceRun {
         // covers its shape. Dropping `scratch` waits for the run.
         let shapes = stream.enqueue(&accesses, |queue| unsafe {
             let results = run_on(queue, device, program, self.map.as_raw())?;
-            deliver(queue, results, &accesses[targets], &program.outputs)
+            deliver(queue, results, &accesses, &program.outputs)
         })??;
-        Ok(shapes
-            .into_iter()
-            .zip(destinations)
-            .map(|(shape, memory)| DeviceArgument::new(shape, memory.into()))
+        let results = shapes.into_iter().zip(destinations);
+        Ok(results
+            .map(|(shape, memory)| memory.holding(shape))
             .collect())
     }
 
-    /// Checks an input, and gives the exact shape that MIGraphX must see.
-    fn admit(&self, parameter: &Parameter, input: &DeviceArgument<'_>) -> Result<Shape> {
-        self.require_on_device(
-            input.as_bytes(),
-            format_args!("input `{}`", parameter.name()),
-        )?;
-        parameter.admit(input.shape())?;
-        let layout = parameter.layout_for(input.shape())?;
-        parameter.require_layout(input.shape(), &layout)?;
-        Ok(layout)
-    }
-
-    fn require_on_device(
-        &self,
-        memory: DeviceSlice<'_, u8>,
-        what: std::fmt::Arguments<'_>,
-    ) -> Result<()> {
+    fn require_on_device(&self, memory: DeviceSlice<'_, u8>, what: impl Display) -> Result<()> {
         let (ours, theirs) = (self.device, memory.device());
         ensure!(
             memory.memory_kind() != MemoryKind::Pinned,
@@ -252,39 +222,20 @@ impl DeviceRun {
     }
 }
 
-impl Destination<'_> {
+impl<'o> Destination<'o> {
     fn access(&mut self) -> Access<'_> {
         match self {
             Self::Supplied(output) => Access::write(&mut output.bytes),
             Self::Allocated(buffer) => Access::write(buffer),
         }
     }
-}
 
-impl<'o> From<Destination<'o>> for Memory<'o> {
-    fn from(destination: Destination<'o>) -> Self {
-        match destination {
-            Destination::Supplied(output) => Self::Borrowed(output.bytes.into()),
-            Destination::Allocated(buffer) => Self::Owned(buffer),
-        }
-    }
-}
-
-/// Points an entry of a map, to which the caller has exclusive access, at `data`.
-fn add_to_map(
-    map: &Owned<migraphx_program_parameters>,
-    name: &str,
-    shape: &Shape,
-    data: *mut c_void,
-) -> Result<()> {
-    let (name, argument) = (c_string(name)?, borrowing_handle(shape, data)?);
-    // SAFETY: the map copies the name and the argument, and does not follow the pointer.
-    unsafe {
-        call!(migraphx_program_parameters_add(
-            map.as_raw(),
-            name.as_ptr(),
-            argument.as_raw()
-        ))
+    fn holding(self, shape: Shape) -> DeviceArgument<'o> {
+        let memory = match self {
+            Self::Supplied(output) => Memory::Borrowed(output.bytes.into()),
+            Self::Allocated(buffer) => Memory::Owned(buffer),
+        };
+        DeviceArgument::new(shape, memory)
     }
 }
 
@@ -305,47 +256,23 @@ unsafe fn deliver(
     targets: &[Access<'_>],
     declared: &[Shape],
 ) -> Result<Vec<Shape>> {
-    let mut copied = false;
-    let deliver_one = |(index, (target, declared)): (usize, (&Access<'_>, &Shape))| {
+    let (mut shapes, results) = (Vec::new(), Arc::new(results));
+    for (index, (declared, target)) in declared.iter().zip(targets).enumerate() {
         // SAFETY: `declared` is the output with this index.
         let (shape, data) = unsafe { read_result(&results, index, declared) }?;
-        let data = data.cast::<c_void>().as_ptr();
-        let bytes = shape.bytes();
+        let (from, to, bytes) = (data.cast().as_ptr(), target.as_ptr(), shape.bytes());
         ensure!(
             bytes <= target.size_in_bytes(),
             NotSupported,
             "result {index} is {shape}, which is more than the program declares"
         );
-        if bytes > 0 && data != target.as_ptr() {
-            copied = true;
+        if bytes > 0 && from != to {
+            queue.keep_alive(results.clone());
             // SAFETY: both have `bytes` bytes. The source is a declared access, the program's own
-            // memory or kept alive below.
-            let status = unsafe {
-                hipMemcpyAsync(
-                    target.as_ptr(),
-                    data,
-                    bytes,
-                    hipMemcpyKind::hipMemcpyDefault,
-                    queue.as_raw(),
-                )
-            }?;
-            ensure!(
-                status == hipError_t::hipSuccess,
-                Hip,
-                "hipMemcpyAsync failed with code {} on result {index}",
-                status.0
-            );
+            // memory or kept alive above.
+            unsafe { copy_async(to, from, bytes, queue.as_raw()) }?;
         }
-        Ok(shape)
-    };
-    let shapes = targets
-        .iter()
-        .zip(declared)
-        .enumerate()
-        .map(deliver_one)
-        .collect();
-    if copied {
-        queue.keep_alive(results);
+        shapes.push(shape);
     }
-    shapes
+    Ok(shapes)
 }

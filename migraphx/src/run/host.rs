@@ -3,14 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use migraphx_sys::{
-    migraphx_arguments, migraphx_program_parameter_shapes, migraphx_program_parameters,
-    migraphx_program_parameters_t,
-};
+use migraphx_sys::{migraphx_arguments, migraphx_program_parameters_t};
 
-use super::launch::read_result;
+use super::launch::{ParameterMap, read_result};
 use crate::error::Result;
-use crate::ffi::{Owned, c_string, call, create, get};
+use crate::ffi::Owned;
 use crate::program::Program;
 use crate::value::parameter::{self, Parameter};
 use crate::value::{Argument, Shape, Storage, zeroed_words};
@@ -18,17 +15,10 @@ use crate::value::{Argument, Shape, Storage, zeroed_words};
 /// The parameter map of one program, kept from run to run so that a run on the same memory as the
 /// last makes no call to fill it.
 pub(crate) struct HostRun {
-    map: Map,
+    map: ParameterMap,
     slots: Vec<Slot>,
     /// MIGraphX may not be given the caller's memory.
     copies_inputs: bool,
-}
-
-struct Map {
-    /// Between runs it holds stale pointers, which nothing follows.
-    arguments: Owned<migraphx_program_parameters>,
-    /// MIGraphX compares an argument that shares its parameter's shape by one pointer.
-    shapes: Owned<migraphx_program_parameter_shapes>,
 }
 
 #[derive(Default)]
@@ -48,17 +38,9 @@ struct Plan {
 
 impl HostRun {
     pub(crate) fn new(program: &Program, copies_inputs: bool) -> Result<Self> {
-        // SAFETY: the program is live, and is only read.
-        let map = unsafe {
-            Map {
-                arguments: create!(migraphx_program_parameters_create())?,
-                shapes: create!(migraphx_program_get_parameter_shapes(program.as_raw()))?,
-            }
-        };
-        let slots = program.parameters.iter().map(|_| Slot::default()).collect();
         Ok(Self {
-            map,
-            slots,
+            map: ParameterMap::new(program)?,
+            slots: program.parameters.iter().map(|_| Slot::default()).collect(),
             copies_inputs,
         })
     }
@@ -78,23 +60,17 @@ impl HostRun {
             &mut many
         });
         parameter::arrange(parameters, inputs, arranged)?;
-        for ((slot, parameter), input) in self
-            .slots
-            .iter_mut()
-            .zip(parameters)
-            .zip(arranged.iter().flatten())
-        {
+        let slots = self.slots.iter_mut().zip(parameters);
+        for ((slot, parameter), input) in slots.zip(arranged.iter().flatten()) {
             if !slot.is_bound_to(input) {
-                slot.bind(&self.map, parameter, input, self.copies_inputs)?;
+                slot.bind(&mut self.map, parameter, input, self.copies_inputs)?;
             }
         }
-        if !program.metadata.rules.is_empty() {
-            program
-                .metadata
-                .rules
-                .check(|name| arranged[parameter::position(parameters, name)?])?;
+        let rules = &program.metadata.rules;
+        if !rules.is_empty() {
+            rules.check(|name| arranged[parameter::position(parameters, name)?])?;
         }
-        Ok(self.map.arguments.as_raw())
+        Ok(self.map.as_raw())
     }
 
     /// Turns the results of a run into arguments that outlive its inputs. They are copied if
@@ -141,7 +117,7 @@ impl Slot {
 
     fn bind(
         &mut self,
-        map: &Map,
+        map: &mut ParameterMap,
         parameter: &Parameter,
         input: &Argument<'_>,
         must_copy: bool,
@@ -172,42 +148,12 @@ impl Slot {
     }
 }
 
-impl Map {
-    /// Only a `HostRun` that is borrowed exclusively calls this.
-    fn point(&self, parameter: &Parameter, layout: &Shape, data: *mut u8) -> Result<()> {
-        let name = c_string(parameter.name())?;
-        let chosen = parameter
-            .shape()
-            .is_dynamic()
-            .then(|| layout.to_handle())
-            .transpose()?;
-        // SAFETY: the name is a parameter's. The map copies it and the argument, and neither call
-        // follows the pointer.
-        unsafe {
-            let shape = match &chosen {
-                Some(chosen) => chosen.as_raw(),
-                None => get!(migraphx_program_parameter_shapes_get(
-                    self.shapes.as_raw(),
-                    name.as_ptr()
-                ))?,
-            };
-            let argument = create!(migraphx_argument_create(shape, data.cast()))?;
-            call!(migraphx_program_parameters_add(
-                self.arguments.as_raw(),
-                name.as_ptr(),
-                argument.as_raw()
-            ))
-        }
-    }
-}
-
 impl Plan {
     fn new(parameter: &Parameter, given: &Shape, must_copy: bool) -> Result<Self> {
-        parameter.admit(given)?;
         let layout = parameter.layout_for(given)?;
         if layout.may_overlap() {
             // Different values would have to share a place.
-            parameter.require_layout(given, &layout)?;
+            parameter.exact_layout(given)?;
         }
         let staged = must_copy || !given.places_elements_like(&layout);
         Ok(Self {

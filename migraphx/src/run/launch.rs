@@ -3,12 +3,62 @@
 use std::ptr::NonNull;
 
 use hip::{Device, Queue};
-use migraphx_sys::{migraphx_arguments, migraphx_program_parameters_t};
+use migraphx_sys::{
+    migraphx_arguments, migraphx_program_parameter_shapes, migraphx_program_parameters,
+    migraphx_program_parameters_t,
+};
 
 use crate::error::Result;
-use crate::ffi::{Owned, create, read};
+use crate::ffi::{Owned, c_string, call, create, get, read};
 use crate::program::Program;
-use crate::value::{Shape, data_of};
+use crate::value::{Parameter, Shape, data_of};
+
+/// The memory of each parameter of one program. Between runs it holds stale pointers, which nothing
+/// follows.
+pub(super) struct ParameterMap {
+    arguments: Owned<migraphx_program_parameters>,
+    /// MIGraphX compares an argument that shares its parameter's shape by one pointer.
+    shapes: Owned<migraphx_program_parameter_shapes>,
+}
+
+impl ParameterMap {
+    pub(super) fn new(program: &Program) -> Result<Self> {
+        // SAFETY: the program is live, and is only read.
+        unsafe {
+            Ok(Self {
+                arguments: create!(migraphx_program_parameters_create())?,
+                shapes: create!(migraphx_program_get_parameter_shapes(program.as_raw()))?,
+            })
+        }
+    }
+
+    pub(super) fn as_raw(&self) -> migraphx_program_parameters_t {
+        self.arguments.as_raw()
+    }
+
+    /// `layout` is the parameter's own shape, unless that is dynamic.
+    pub(super) fn point(
+        &mut self,
+        parameter: &Parameter,
+        layout: &Shape,
+        data: *mut u8,
+    ) -> Result<()> {
+        let name = c_string(parameter.name())?;
+        let chosen = parameter.shape().is_dynamic().then(|| layout.to_handle());
+        let (map, shapes, name) = (self.as_raw(), self.shapes.as_raw(), name.as_ptr());
+        // SAFETY: the name is a parameter's. The map copies it and the argument, and neither call
+        // follows the pointer.
+        unsafe {
+            let chosen = chosen.transpose()?;
+            let shape = match &chosen {
+                Some(chosen) => chosen.as_raw(),
+                None => get!(migraphx_program_parameter_shapes_get(shapes, name))?,
+            };
+            let value = create!(migraphx_argument_create(shape, data.cast()))?;
+            call!(migraphx_program_parameters_add(map, name, value.as_raw()))
+        }
+    }
+}
 
 /// Starts a run that follows the queue's work so far, and precedes what is put on it next.
 ///
@@ -22,14 +72,14 @@ pub(crate) unsafe fn run_on(
     program: &Program,
     map: migraphx_program_parameters_t,
 ) -> Result<Owned<migraphx_arguments>> {
-    let (stream, stream_type) = (queue.as_raw().cast(), c"ihipStream_t".as_ptr());
+    let (program, stream, kind) = (program.as_raw(), queue.as_raw(), c"ihipStream_t".as_ptr());
     // SAFETY: the caller's promise. MIGraphX compares the name with that of the stream's type.
     unsafe {
         create!(migraphx_program_run_async(
-            program.as_raw(),
+            program,
             map,
-            stream,
-            stream_type
+            stream.cast(),
+            kind
         ))
     }
     .inspect_err(|_| {

@@ -7,7 +7,5 @@ mod host;
 mod launch;
 
 pub use compiled::CompiledProgram;
-pub(crate) use device::DeviceRun;
 pub use device_argument::{DeviceArgument, DeviceOutput};
 pub(crate) use host::HostRun;
-pub(crate) use launch::run_on;

@@ -4,7 +4,6 @@
 
 use std::collections::BTreeSet;
 
-use rmpv::Value;
 use twox_hash::XxHash3_128;
 
 use crate::error::{Result, bail, ensure};
@@ -32,6 +31,17 @@ pub(super) struct Notes {
     pub(super) key: Option<String>,
 }
 
+impl Notes {
+    fn decode(saved: Node<'_>) -> Result<Self> {
+        let text = |key| saved.find(key).map(Node::text).transpose();
+        Ok(Self {
+            rules: InputRules::decode(saved.field("rules")?)?,
+            arch: text("arch")?.map(str::to_owned),
+            key: text("key")?.map(str::to_owned),
+        })
+    }
+}
+
 /// What a file holds.
 #[derive(Debug, PartialEq)]
 pub(super) struct Contents {
@@ -50,13 +60,9 @@ pub(super) struct Contents {
 
 /// The bytes that follow `program`.
 pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
-    let optional = [("arch", &notes.arch), ("key", &notes.key)];
-    let optional = optional
-        .into_iter()
-        .filter_map(|(name, text)| Some((name, Value::from(text.as_deref()?))));
-    let fields = [("rules", notes.rules.encode())]
-        .into_iter()
-        .chain(optional);
+    let mut fields = vec![("rules", notes.rules.encode())];
+    fields.extend(notes.arch.as_deref().map(|arch| ("arch", arch.into())));
+    fields.extend(notes.key.as_deref().map(|key| ("key", key.into())));
     let mut tail = mxr::encode(&mxr::map(fields));
     tail.extend(FORMAT_VERSION.to_le_bytes());
     let mut checksum = XxHash3_128::new();
@@ -76,21 +82,7 @@ pub(super) fn open(file: &[u8]) -> Result<Contents> {
     let mut notes = None;
     if is_sealed {
         let (saved, after) = mxr::decode(rest)?;
-        let text = |key| {
-            Node(&saved)
-                .find(key)
-                .map(|node| node.text().map(str::to_owned))
-                .transpose()
-        };
-        let rules = InputRules::decode(Node(&saved).field("rules")?)?;
-        (notes, rest) = (
-            Some(Notes {
-                rules,
-                arch: text("arch")?,
-                key: text("key")?,
-            }),
-            after,
-        );
+        (notes, rest) = (Some(Notes::decode(Node(&saved))?), after);
     }
     ensure!(
         rest.is_empty(),

@@ -3,17 +3,14 @@
 use rmpv::Value;
 use serde_json::Value as Json;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Result, bail};
 use crate::ffi::mxr;
 
 pub(super) fn to_message_pack(text: &[u8]) -> Result<Vec<u8>> {
-    let json = serde_json::from_slice(text).map_err(|error| {
-        Error::new(
-            ErrorKind::InvalidFile,
-            format!("the JSON is damaged: {error}"),
-        )
-    })?;
-    Ok(mxr::encode(&convert(json)))
+    match serde_json::from_slice(text) {
+        Ok(json) => Ok(mxr::encode(&convert(json))),
+        Err(error) => bail!(InvalidFile, "the JSON is damaged: {error}"),
+    }
 }
 
 /// The parser limits the depth.
@@ -24,34 +21,23 @@ fn convert(json: Json) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(flag) => flag.into(),
-        Json::Number(number) => {
-            let integer = number
-                .as_u64()
-                .map(Value::from)
-                .or(number.as_i64().map(Value::from));
-            integer
-                .or(number.as_f64().map(Value::from))
-                .unwrap_or(Value::Nil)
-        }
+        Json::Number(number) => match (number.as_u64(), number.as_i64()) {
+            (Some(unsigned), _) => unsigned.into(),
+            (_, Some(signed)) => signed.into(),
+            _ => number.as_f64().map_or(Value::Nil, Value::from),
+        },
         Json::String(text) => text.into(),
         Json::Array(items) => items.into_iter().map(convert).collect(),
-        Json::Object(fields) => Value::Map(
-            fields
-                .into_iter()
-                .map(|(key, value)| (key.into(), convert(value)))
-                .collect(),
-        ),
+        Json::Object(fields) => {
+            let convert = |(key, value): (String, Json)| (key.into(), convert(value));
+            Value::Map(fields.into_iter().map(convert).collect())
+        }
     }
 }
 
 /// MIGraphX writes binary data as `{"bytes": [..]}`.
 fn as_bytes(json: &Json) -> Option<Vec<u8>> {
-    let list = json
-        .as_object()
-        .filter(|fields| fields.len() == 1)?
-        .get("bytes")?
-        .as_array()?;
-    list.iter()
-        .map(|byte| byte.as_u64()?.try_into().ok())
-        .collect()
+    let fields = json.as_object().filter(|fields| fields.len() == 1)?;
+    let bytes = fields.get("bytes")?.as_array()?.iter();
+    bytes.map(|byte| byte.as_u64()?.try_into().ok()).collect()
 }

@@ -7,7 +7,7 @@ use tempfile::NamedTempFile;
 
 use super::envelope::{self, Notes};
 use crate::error::{Error, Result, ensure};
-use crate::ffi::mxr::{self, Encoding};
+use crate::ffi::mxr;
 use crate::ffi::{c_path, call};
 use crate::program::Program;
 use crate::run::CompiledProgram;
@@ -38,7 +38,7 @@ impl Program {
         let program = reordered.as_ref().unwrap_or(&self.handle);
         // MIGraphX does not notice if its last write fails, so one of ours follows.
         replace(path.as_ref(), |file| {
-            mxr::save(program, file, Encoding::Json).map(|()| b"\n".to_vec())
+            mxr::save(program, file, mxr::JSON).map(|()| b"\n".to_vec())
         })
     }
 }

@@ -56,10 +56,28 @@ pub enum DataType {
 
 use DataType::*;
 
-/// The types of `MIGRAPHX_SHAPE_VISIT_TYPES`, whose order no release has changed.
-const VISITED: [DataType; 17] = [
-    Bool, F16, F32, F64, U8, I8, U16, I16, I32, I64, U32, U64, F8E4M3Fnuz, F8E4M3Fn, F8E5M2, BF16,
-    F8E5M2Fnuz,
+/// Each type with its name here and in saved programs. This and `DataType` have the order of
+/// `MIGRAPHX_SHAPE_VISIT_TYPES`, which no release has changed, and which lacks the last two.
+const NAMES: [(DataType, &str, &str); 19] = [
+    (Bool, "bool", "bool_type"),
+    (F16, "f16", "half_type"),
+    (F32, "f32", "float_type"),
+    (F64, "f64", "double_type"),
+    (U8, "u8", "uint8_type"),
+    (I8, "i8", "int8_type"),
+    (U16, "u16", "uint16_type"),
+    (I16, "i16", "int16_type"),
+    (I32, "i32", "int32_type"),
+    (I64, "i64", "int64_type"),
+    (U32, "u32", "uint32_type"),
+    (U64, "u64", "uint64_type"),
+    (F8E4M3Fnuz, "f8e4m3fnuz", "fp8e4m3fnuz_type"),
+    (F8E4M3Fn, "f8e4m3fn", "fp8e4m3fn_type"),
+    (F8E5M2, "f8e5m2", "fp8e5m2_type"),
+    (BF16, "bf16", "bf16_type"),
+    (F8E5M2Fnuz, "f8e5m2fnuz", "fp8e5m2fnuz_type"),
+    (F4x2, "f4x2", "fp4x2_type"),
+    (Tuple, "tuple", "tuple_type"),
 ];
 
 impl DataType {
@@ -105,54 +123,27 @@ impl DataType {
     }
 
     fn all() -> impl Iterator<Item = Self> {
-        VISITED.into_iter().chain([F4x2, Tuple])
+        NAMES.into_iter().map(|(data_type, ..)| data_type)
     }
 
     /// The value of the C++ enumeration, which attributes use.
     pub(crate) fn ordinal(self) -> Option<u32> {
-        VISITED
-            .iter()
-            .position(|&other| other == self)
-            .map(|position| position as u32)
+        (!matches!(self, F4x2 | Tuple)).then_some(self as u32)
     }
 
     /// The name in saved programs and in attributes.
     pub(crate) fn saved_name(self) -> &'static str {
-        self.names().1
+        NAMES[self as usize].2
     }
 
     pub(crate) fn from_saved_name(name: &str) -> Option<Self> {
         Self::all().find(|candidate| candidate.saved_name() == name)
     }
-
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Bool => ("bool", "bool_type"),
-            F16 => ("f16", "half_type"),
-            F32 => ("f32", "float_type"),
-            F64 => ("f64", "double_type"),
-            U8 => ("u8", "uint8_type"),
-            I8 => ("i8", "int8_type"),
-            U16 => ("u16", "uint16_type"),
-            I16 => ("i16", "int16_type"),
-            I32 => ("i32", "int32_type"),
-            I64 => ("i64", "int64_type"),
-            U32 => ("u32", "uint32_type"),
-            U64 => ("u64", "uint64_type"),
-            F8E4M3Fnuz => ("f8e4m3fnuz", "fp8e4m3fnuz_type"),
-            F8E4M3Fn => ("f8e4m3fn", "fp8e4m3fn_type"),
-            F8E5M2 => ("f8e5m2", "fp8e5m2_type"),
-            BF16 => ("bf16", "bf16_type"),
-            F8E5M2Fnuz => ("f8e5m2fnuz", "fp8e5m2fnuz_type"),
-            F4x2 => ("f4x2", "fp4x2_type"),
-            Tuple => ("tuple", "tuple_type"),
-        }
-    }
 }
 
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.names().0)
+        f.pad(NAMES[*self as usize].1)
     }
 }
 

@@ -12,7 +12,7 @@ mod shape;
 pub(crate) mod shape_handle;
 
 pub use argument::Argument;
-pub(crate) use argument::{Storage, borrowing_handle, data_of, zeroed_words};
+pub(crate) use argument::{Storage, data_of, zeroed_words};
 pub use data_type::{DataType, Element};
 pub use inputs::{Inputs, InputsIter};
 pub(crate) use operation::Value;

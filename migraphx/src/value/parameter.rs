@@ -21,38 +21,33 @@ impl Parameter {
         &self.shape
     }
 
-    /// Checks the type and the lengths of an input, which MIGraphX omits for a dynamic parameter.
-    #[inline]
-    pub(crate) fn admit(&self, given: &Shape) -> Result<()> {
+    /// Checks the type and the lengths of an input, which MIGraphX omits for a dynamic parameter,
+    /// and gives the exact shape that MIGraphX must see.
+    pub(crate) fn layout_for(&self, given: &Shape) -> Result<Shape> {
         let Self { name, shape } = self;
         ensure!(
             shape.admits(given),
             InvalidInput,
             "input `{name}` must be {shape}, but it is {given}"
         );
-        Ok(())
-    }
-
-    /// The exact shape that MIGraphX must be given for an input that was admitted.
-    pub(crate) fn layout_for(&self, given: &Shape) -> Result<Shape> {
-        if self.shape.is_dynamic() {
-            given.to_standard()
-        } else {
-            Ok(self.shape.clone())
+        match shape.is_dynamic() {
+            true => given.to_standard(),
+            false => Ok(shape.clone()),
         }
     }
 
-    /// The refusal of an input whose strides cannot be adapted.
-    pub(crate) fn require_layout(&self, given: &Shape, layout: &Shape) -> Result<()> {
+    /// As `layout_for`, for an input whose strides cannot be adapted.
+    pub(crate) fn exact_layout(&self, given: &Shape) -> Result<Shape> {
+        let layout = self.layout_for(given)?;
         ensure!(
-            given.places_elements_like(layout),
+            given.places_elements_like(&layout),
             InvalidInput,
             "input `{}` must have the strides {:?}, but it has {:?}",
             self.name,
             layout.strides(),
             given.strides()
         );
-        Ok(())
+        Ok(layout)
     }
 }
 

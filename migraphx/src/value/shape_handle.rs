@@ -26,21 +26,12 @@ impl Shape {
             if data_type == DataType::Tuple || get!(migraphx_shape_dynamic(raw))? {
                 return read_through_file(raw);
             }
-            let (mut rank, mut stride_count) = (0, 0);
+            let (mut rank, mut steps) = (0, 0);
             let lengths = get!(migraphx_shape_lengths(&raw mut rank, raw))?;
-            let strides = get!(migraphx_shape_strides(&raw mut stride_count, raw))?;
-            let slice = |start, count| {
-                if count == 0 {
-                    &[]
-                } else {
-                    std::slice::from_raw_parts(start, count)
-                }
-            };
-            Self::exact(
-                data_type,
-                slice(lengths, rank),
-                slice(strides, stride_count),
-            )
+            let strides = get!(migraphx_shape_strides(&raw mut steps, raw))?;
+            let copy =
+                |start: *const usize, count| Vec::from_iter((0..count).map(|at| *start.add(at)));
+            Self::exact(data_type, &copy(lengths, rank), &copy(strides, steps))
         }
     }
 
@@ -53,30 +44,18 @@ impl Shape {
         if self.data_type() == DataType::Tuple {
             return tuple_handle(self);
         }
-        let data_type = self.data_type().to_raw()?;
+        let (element, rank) = (self.data_type().to_raw()?, self.rank());
         if self.is_dynamic() {
-            let dimensions = dimensions_handle(self.dynamic_dimensions())?;
+            let ranges = dimensions_handle(self.dynamic_dimensions())?;
             // SAFETY: the dimensions are live, and are copied.
-            return unsafe {
-                create!(migraphx_shape_create_dynamic(
-                    data_type,
-                    dimensions.as_raw()
-                ))
-            };
+            return unsafe { create!(migraphx_shape_create_dynamic(element, ranges.as_raw())) };
         }
-        let (lengths, strides, rank) = (
-            self.lengths().as_ptr(),
-            self.strides().as_ptr(),
-            self.rank(),
-        );
+        let [lengths, strides] =
+            [self.lengths(), self.strides()].map(|all| all.as_ptr().cast_mut());
         // SAFETY: the type is no tuple, and both arrays have `rank` items, which are only read.
         unsafe {
             create!(migraphx_shape_create_with_strides(
-                data_type,
-                lengths.cast_mut(),
-                rank,
-                strides.cast_mut(),
-                rank
+                element, lengths, rank, strides, rank
             ))
         }
     }
@@ -114,19 +93,16 @@ pub(crate) fn dimension_handle(
 pub(crate) fn dimensions_handle(
     dimensions: &[DynamicDimension],
 ) -> Result<Owned<migraphx_dynamic_dimensions>> {
-    let handles = dimensions
+    let handles: Vec<_> = dimensions
         .iter()
         .map(dimension_handle)
-        .collect::<Result<Vec<_>>>()?;
-    let pointers: Vec<_> = handles
-        .iter()
-        .map(|handle| handle.as_raw().cast_const())
-        .collect();
+        .collect::<Result<_>>()?;
+    let list = Vec::from_iter(handles.iter().map(|handle| handle.as_raw().cast_const()));
     // SAFETY: the dimensions are live, and are copied.
     unsafe {
         create!(migraphx_dynamic_dimensions_create(
-            pointers.as_ptr(),
-            pointers.len()
+            list.as_ptr(),
+            list.len()
         ))
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a case on every target.
 
 use std::fmt;
+use std::iter::repeat;
 
 use hip::Stream;
 
@@ -78,30 +79,25 @@ impl Verifier {
     /// If there is no reference: the inputs do not fit, or the program fails or is rejected on
     /// `ref`. Whatever happens on another target is in the report.
     pub fn verify(&self, case: &Case<'_>) -> Result<Report> {
-        let targets = Target::ALL
-            .iter()
-            .copied()
-            .filter(|&target| target != Target::Ref);
-        let name = case.name.clone();
+        let (name, mut outcomes) = (case.name.clone(), Vec::new());
+        let targets = Target::ALL.iter().filter(|&&target| target != Target::Ref);
         if self.is_disabled(Target::Ref, case) {
-            return Ok(Report {
-                name,
-                outcomes: targets.map(|target| (target, Outcome::Disabled)).collect(),
-            });
+            outcomes.extend(targets.map(|&target| (target, Outcome::Disabled)));
+            return Ok(Report { name, outcomes });
         }
         let inputs = case.inputs()?;
-        let expected = self
-            .reference(case, &inputs)
-            .map_err(|error| error.context(format_args!("{name} on `ref`")))?;
-        let outcome = |target| match self.run(target, case, &inputs, &expected) {
-            Ok(outcome) => outcome,
-            Err(error) if error.kind() == ErrorKind::TargetUnavailable => Outcome::Unavailable,
-            Err(error) => Outcome::Failed(error),
-        };
-        Ok(Report {
-            name,
-            outcomes: targets.map(|target| (target, outcome(target))).collect(),
-        })
+        let expected = self.reference(case, &inputs);
+        let expected = expected.map_err(|error| error.context(format_args!("{name} on `ref`")))?;
+        for &target in targets {
+            outcomes.push(match self.run(target, case, &inputs, &expected) {
+                Ok(outcome) => (target, outcome),
+                Err(error) if error.kind() == ErrorKind::TargetUnavailable => {
+                    (target, Outcome::Unavailable)
+                }
+                Err(error) => (target, Outcome::Failed(error)),
+            });
+        }
+        Ok(Report { name, outcomes })
     }
 
     fn is_disabled(&self, target: Target, case: &Case<'_>) -> bool {
@@ -142,17 +138,15 @@ impl Verifier {
             return Ok(Outcome::Rejected(reason));
         }
         // The second run is the one compared, since it also meets what the first left behind.
-        let results =
-            if let Some(device) = program.device().filter(|_| program.takes_device_memory()) {
+        let results = match program.device() {
+            Some(device) if program.takes_device_memory() => {
                 device::run_twice(&mut program, &Stream::new(device)?, inputs)?
-            } else {
+            }
+            _ => {
                 program.eval(inputs)?;
-                program
-                    .eval(inputs)?
-                    .into_iter()
-                    .map(|result| (result, 0))
-                    .collect()
-            };
+                program.eval(inputs)?.into_iter().zip(repeat(0)).collect()
+            }
+        };
         let (due, got) = (expected.len(), results.len());
         ensure!(
             due == got,
@@ -160,13 +154,10 @@ impl Verifier {
             "the program has {got} outputs, but {due} on `ref`"
         );
 
-        let comparisons = expected
-            .iter()
-            .zip(results)
-            .map(|(expected, (actual, unwritten))| {
-                Ok(compare(expected, &actual, case.tolerance)?.with_unwritten(unwritten))
-            });
-        let comparisons = comparisons.collect::<Result<Vec<_>>>()?;
+        let mut comparisons = Vec::new();
+        for (expected, (actual, unwritten)) in expected.iter().zip(results) {
+            comparisons.push(compare(expected, &actual, case.tolerance)?.with_unwritten(unwritten));
+        }
         Ok(match comparisons.iter().all(Comparison::passed) {
             true => Outcome::Agreed(comparisons),
             false => Outcome::Differed(comparisons),

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod builder;
+mod compare;
 mod custom;
 mod defects;
 mod device;
@@ -17,6 +18,7 @@ fn main() -> std::process::ExitCode {
     let cases = [
         arguments::cases(),
         builder::cases(),
+        compare::cases(),
         custom::cases(),
         defects::cases(),
         device::cases(),

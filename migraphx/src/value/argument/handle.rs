@@ -1,6 +1,5 @@
 //! Arguments to and from their C handles.
 
-use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use migraphx_sys::{const_migraphx_argument_t, migraphx_argument, migraphx_argument_t};
@@ -21,11 +20,10 @@ impl Argument<'static> {
         }
         let handle = shape.to_handle()?;
         // SAFETY: the shape is live and definite, and the result is in host memory.
-        unsafe {
-            Self::from_raw(
-                create!(migraphx_argument_generate(handle.as_raw(), seed as usize))?.as_raw(),
-            )
-        }
+        let generated =
+            unsafe { create!(migraphx_argument_generate(handle.as_raw(), seed as usize)) }?;
+        // SAFETY: as above.
+        unsafe { Self::from_raw(generated.as_raw()) }
     }
 
     /// Copies a C argument, which stays the caller's.
@@ -71,17 +69,6 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// A C argument that only points at `data`, in host or device memory. Whoever hands it to MIGraphX
-/// answers for that memory.
-pub(crate) fn borrowing_handle(
-    shape: &Shape,
-    data: *mut c_void,
-) -> Result<Owned<migraphx_argument>> {
-    let shape = shape.to_handle()?;
-    // SAFETY: the shape is live, and the pointer is only stored.
-    unsafe { create!(migraphx_argument_create(shape.as_raw(), data)) }
-}
-
 /// Where the data of a C argument lies.
 ///
 /// # Safety
@@ -99,10 +86,7 @@ pub(crate) unsafe fn data_of(
         );
     }
     if shape.bytes() == 0 {
-        return Ok(NonNull::slice_from_raw_parts(
-            NonNull::<u64>::dangling().cast(),
-            0,
-        ));
+        return Ok(NonNull::from(bytemuck::cast_slice_mut::<u64, u8>(&mut [])));
     }
     // SAFETY: the argument is live, and neither a tuple nor empty, on which the call would abort.
     match NonNull::new(unsafe { read!(migraphx_argument_buffer(raw)) }?) {

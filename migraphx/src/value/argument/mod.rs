@@ -5,6 +5,6 @@ mod numbers;
 mod storage;
 mod tensor;
 
-pub(crate) use handle::{borrowing_handle, data_of};
+pub(crate) use handle::data_of;
 pub(crate) use storage::{Storage, zeroed_words};
 pub use tensor::Argument;

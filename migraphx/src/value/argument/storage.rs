@@ -24,27 +24,23 @@ unsafe impl Send for Storage<'_> {}
 unsafe impl Sync for Storage<'_> {}
 
 impl<'a> Storage<'a> {
-    pub(crate) fn borrowed<T: Element>(items: &'a [T]) -> Self {
-        let bytes = NonNull::slice_from_raw_parts(NonNull::from(items).cast(), size_of_val(items));
+    fn new(bytes: NonNull<[u8]>, owner: Option<Arc<dyn Send + Sync>>, private: bool) -> Self {
         Self {
             bytes,
-            owner: None,
-            private: false,
+            owner,
+            private,
             borrow: PhantomData,
         }
     }
 
+    pub(crate) fn borrowed<T: Element>(items: &'a [T]) -> Self {
+        Self::new(as_bytes(NonNull::from(items)), None, false)
+    }
+
     pub(crate) fn from_vec<T: Element>(mut items: Vec<T>) -> Self {
-        let length = size_of_val(&items[..]);
-        // SAFETY: a vector's pointer is never null. Moving the vector leaves its items in place.
-        let start = unsafe { NonNull::new_unchecked(items.as_mut_ptr()) };
-        let bytes = NonNull::slice_from_raw_parts(start.cast(), length);
-        Self {
-            bytes,
-            owner: Some(Arc::new(items)),
-            private: true,
-            borrow: PhantomData,
-        }
+        // Moving the vector leaves its items in place.
+        let bytes = as_bytes(NonNull::from(&mut items[..]));
+        Self::new(bytes, Some(Arc::new(items)), true)
     }
 
     /// `length` bytes that `fill` writes, starting from zeros, aligned for any element.
@@ -60,12 +56,7 @@ impl<'a> Storage<'a> {
     ///
     /// The bytes are initialised, and stay valid and unchanged for as long as `owner` lives.
     pub(crate) unsafe fn kept_by(owner: Arc<dyn Send + Sync>, bytes: NonNull<[u8]>) -> Self {
-        Self {
-            bytes,
-            owner: Some(owner),
-            private: false,
-            borrow: PhantomData,
-        }
+        Self::new(bytes, Some(owner), false)
     }
 
     #[inline]
@@ -87,17 +78,16 @@ impl<'a> Storage<'a> {
         if self.owner.is_none() {
             return self.copy();
         }
-        Ok(Storage {
-            bytes: self.bytes,
-            owner: self.owner,
-            private: self.private,
-            borrow: PhantomData,
-        })
+        Ok(Storage::new(self.bytes, self.owner, self.private))
     }
 
     pub(crate) fn copy(&self) -> Result<Storage<'static>> {
         Storage::filled(self.bytes.len(), |copy| copy.copy_from_slice(self.get()))
     }
+}
+
+fn as_bytes<T>(items: NonNull<[T]>) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(items.cast(), items.len() * size_of::<T>())
 }
 
 /// Room for `bytes` bytes, or an error in place of the abort that a failed allocation gives.

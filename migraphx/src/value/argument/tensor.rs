@@ -186,6 +186,12 @@ impl<'a> Argument<'a> {
         Ok(())
     }
 
+    /// A copy that is laid out as `layout`, which has the same type and lengths.
+    pub(crate) fn laid_out(&self, layout: &Shape) -> Result<Argument<'static>> {
+        let storage = Storage::filled(layout.bytes(), |bytes| self.copy_to(layout, bytes))?;
+        Argument::from_storage(layout.clone(), storage)
+    }
+
     /// Copies the elements into memory laid out as `layout`, which has the same type and lengths.
     pub(crate) fn copy_to(&self, layout: &Shape, memory: &mut [u8]) {
         if self.shape.places_elements_like(layout) {
