@@ -164,7 +164,8 @@ fn a_context_that_is_not_shared_fails() -> Result<()> {
 fn a_context_belongs_to_one_program_and_may_outlive_it() -> Result<()> {
     let mut first = small_product()?.compile(Target::Gpu)?;
     let second = small_product()?.compile(Target::Gpu)?;
-    let context = Context::of(&first)?;
+    // SAFETY: the copy has just been given up.
+    let context = unsafe { Context::from_raw(Context::of(&first)?.into_raw()) }?;
     dry_run(&mut first)?;
     assert!(context.is_shared(&first));
     drop(first);

@@ -29,6 +29,25 @@ impl Context {
         Ok(Self { raw, shim })
     }
 
+    /// Takes over a copy that [`into_raw`](Self::into_raw) gave up.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else owns the copy.
+    pub unsafe fn from_raw(raw: *mut c_void) -> Result<Self> {
+        shim().map(|shim| Self { raw, shim })
+    }
+
+    /// The `migraphx::context`, which stays this object's.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.raw
+    }
+
+    /// Gives up the `migraphx::context`, which C++ code frees with `delete`.
+    pub fn into_raw(self) -> *mut c_void {
+        std::mem::ManuallyDrop::new(self).raw
+    }
+
     /// Whether this is still the very object that `program` uses.
     pub fn is_shared(&self, program: &CompiledProgram) -> bool {
         // SAFETY: both are live, the program is compiled, and only two pointers are compared.
