@@ -2,18 +2,27 @@
 # Builds the cached Debian root that holds ROCm. Sourced by tools/with-rocm, which sets $archs.
 # shellcheck disable=SC2154
 
-# What cargo, the build scripts and the tests need beside ROCm.
-readonly BASE_PACKAGES=ca-certificates,g++,binutils,make,git,valgrind
+# What cargo and the build scripts need beside ROCm.
+readonly BASE_PACKAGES=ca-certificates,g++,binutils,make,git
+
+# What the README's first command can do without. MIOpen's dropout kernels need rocRAND's headers.
+further_packages() {
+    echo librocblas-dev librocrand-dev libhipfft-dev libroctx-dev
+    case $1 in
+        6) echo valgrind ;;
+        7) echo librccl-dev --target-release experimental ;;
+    esac
+}
 
 # The shell commands that turn a bare sid root into one with the given ROCm release.
 install_commands() {
     local install='apt-get install -y -q --no-install-recommends'
-    local libraries='libamdhip64-dev hipcc libmiopen-dev librocblas-dev librocrand-dev libhipfft-dev libroctx-dev'
+    local libraries='libamdhip64-dev hipcc libmiopen-dev'
     case $1 in
         6) echo "$install $libraries libmigraphx-c-dev migraphx-dev migraphx" ;;
         7)
             echo "echo 'deb http://deb.debian.org/debian experimental main' >>/etc/apt/sources.list &&"
-            echo "apt-get update -q && $install -t experimental $libraries librccl-dev &&"
+            echo "apt-get update -q && $install -t experimental $libraries &&"
             # MIGraphX is built against ROCm 6 only. Its header joins the newer ones here, so that
             # one root generates all the bindings.
             echo "cd /tmp && apt-get download -q libmigraphx-c-dev &&"
@@ -60,8 +69,8 @@ ensure_host_tools() {
 }
 
 announce() {
-    local contents='ROCm 6 and MIGraphX from Debian sid' download=810 disk=3
-    [[ $2 == 7 ]] && contents='ROCm 7 from Debian experimental' download=1100 disk=4
+    local contents='ROCm 6 and MIGraphX from Debian sid' download=750 disk=3
+    [[ $2 == 7 ]] && contents='ROCm 7 from Debian experimental' download=700 disk=3
     say "setting up $contents, once, in $1"
     say "this downloads about $download MB and takes about $disk GB on disk; delete the folder to undo it"
 }
@@ -110,4 +119,24 @@ ensure_root() {
         ensure_host_tools "$root"
         [[ -d $root ]] || build_root "$root" "$2"
     ) 9>"$(dirname "$root")/lock"
+}
+
+# Adds the further packages to a root. An interrupted run leaves no mark, and the next one finishes it.
+ensure_further_packages() {
+    local root=$1 packages mark log=$1.further.log
+    packages=$(further_packages "$2" | xargs)
+    mark=$root/further-$(sha256sum <<<"$packages" | cut -c 1-8)
+    [[ -e $mark ]] && return
+    (
+        flock 9
+        [[ -e $mark ]] && exit
+        say "adding to the root, once: ${packages% --*}"
+        local apt='apt-get -o APT::Sandbox::User=root -q' as_root=()
+        ((EUID == 0)) || as_root=(--unshare-user --uid 0 --gid 0)
+        bwrap "${as_root[@]}" --bind "$root" / --dev /dev --proc /proc --tmpfs /tmp --chdir / \
+            --ro-bind-try /etc/resolv.conf{,} --ro-bind-try /etc/hosts{,} --unsetenv TMPDIR \
+            --setenv PATH /usr/sbin:/usr/bin --setenv DEBIAN_FRONTEND noninteractive sh -c \
+            "dpkg --configure -a; $apt update && $apt install -y --no-install-recommends $packages && $apt clean" \
+            </dev/null 2>&1 | show_progress "$log" && touch "$mark"
+    ) 9>"$(dirname "$root")/lock" || die "the packages could not be added; $log has the details"
 }
