@@ -158,6 +158,10 @@ fn peer_buffers() -> Outcome<(Stream, DeviceBuffer<i32>, DeviceBuffer<i32>)> {
 
 fn memcpy_peer_async_positive_synchronization_behavior() -> Outcome {
     let (stream, source, mut target) = peer_buffers()?;
+    if !stream.device().can_access_peer(target.device())? {
+        // HIP then copies through the host, and waits for the stream first.
+        testkit::skip("the devices have no peer access");
+    }
     let gate = Gate::close(&stream)?;
     stream.copy(&source, &mut target)?;
     assert!(!stream.is_done()?);

@@ -23,7 +23,7 @@ pub(crate) fn cases() -> Vec<Trial> {
             ("f64", float_64),
         ],
     );
-    cases.extend(testkit::cases!["arithmetic" => packed_f16, f32_library, f64_library, a_wrong_row_is_noticed]);
+    cases.extend(testkit::cases!["arithmetic" => packed_f16, packed_f32, f32_library, f64_library, a_wrong_row_is_noticed]);
     cases
 }
 
@@ -341,6 +341,24 @@ fn packed_f16() {
         ),
         None
     );
+}
+
+fn packed_f32() {
+    let rows: &[Row<[f32; 2]>] = &[
+        ("a + b", |a, b, _| [a[0] + b[0], a[1] + b[1]]),
+        ("a.yx * -b", |a, b, _| [a[1] * -b[0], a[0] * -b[1]]),
+        ("a.xx - b.yy", |a, b, _| [a[0] - b[1]; 2]),
+        ("a + 1.0f", |a, _, _| a.map(|part| part + 1.0)),
+        ("a * T{3, 5}", |a, _, _| [a[0] * 3.0, a[1] * 5.0]),
+        ("T{a.y, b.x}", |a, b, _| [a[1], b[0]]),
+        ("__builtin_elementwise_fma(a, b, c)", |a, b, c| {
+            [0, 1].map(|i| a[i].mul_add(b[i], c[i]))
+        }),
+    ];
+    let agree = |a: [f32; 2], b: [f32; 2]| identical(a[0], b[0]) && identical(a[1], b[1]);
+    let inputs = inputs(&[[0.0, -0.0], [1.5, f32::INFINITY], [f32::NAN, -3.0]]);
+    let c_type = "float __attribute__((ext_vector_type(2)))";
+    assert_eq!(first_difference(c_type, c"-O3", rows, &inputs, agree), None);
 }
 
 macro_rules! library {

@@ -13,7 +13,7 @@ use crate::gpu::{
 
 pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["device" =>
-        devices_are_marked_as_software, capacity_is_real, fresh_memory_is_garbage, large_buffers_are_lazy, peer_access,
+        devices_are_marked_as_software, devices_can_be_unlike, capacity_is_real, fresh_memory_is_garbage, large_buffers_are_lazy, peer_access,
         counters_follow_the_work, workgroups_use_several_threads, eight_bytes_move_at_once,
         printf, device_malloc, idle_threads_sleep,
     ]
@@ -35,6 +35,34 @@ fn devices_are_marked_as_software() {
                 output(|properties| hipGetDevicePropertiesR0600(properties, device));
             assert_eq!(CStr::from_ptr(properties.name.as_ptr()), c"Software GPU");
         }
+    });
+}
+
+fn devices_can_be_unlike() {
+    // SAFETY: the outputs are valid, HIP terminates the name, and the buffers are live.
+    isolated(&[softgpu::UNLIKE], || unsafe {
+        let [first, second] = [0, 1].map(|device| {
+            let properties: hipDeviceProp_tR0600 =
+                output(|properties| hipGetDevicePropertiesR0600(properties, device));
+            ok(hipSetDevice(device));
+            let lanes = Buffer::new(&[0]);
+            let source = "KERNEL kernel(int* p) { *p = __popcll(__ballot(1)); }";
+            Kernel::compile(source, c"-O3").run(1, 128, &[lanes.address()]);
+            assert_eq!(lanes.read(), [properties.warpSize]);
+            assert_eq!(
+                output(|can| hipDeviceCanAccessPeer(can, device, 1 - device)),
+                0
+            );
+            let arch = CStr::from_ptr(properties.gcnArchName.as_ptr()).to_owned();
+            (
+                arch,
+                properties.warpSize,
+                properties.integrated,
+                properties.totalGlobalMem >> 30,
+            )
+        });
+        assert_eq!(first, (c"gfx90a:sramecc+:xnack-".to_owned(), 64, 0, 8));
+        assert_eq!(second, (c"gfx1030".to_owned(), 32, 1, 4));
     });
 }
 
@@ -94,16 +122,19 @@ fn large_buffers_are_lazy() {
 }
 
 fn peer_access() {
-    isolated(&[(softgpu::DEVICES, "2")], || {
-        let on_first = Buffer::new(&[5]);
-        // SAFETY: the buffer is live, and the second device is given access to it.
-        unsafe {
-            ok(hipSetDevice(1));
-            ok(hipDeviceEnablePeerAccess(0, 0));
-            Kernel::compile(INCREMENT, c"-O3").run(1, 3, &[on_first.address()]);
-        }
-        assert_eq!(on_first.read(), [8]);
-    });
+    isolated(
+        &[(softgpu::DEVICES, "2"), (softgpu::ARCHS, "gfx1030")],
+        || {
+            let on_first = Buffer::new(&[5]);
+            // SAFETY: the buffer is live, and the second device is given access to it.
+            unsafe {
+                ok(hipSetDevice(1));
+                ok(hipDeviceEnablePeerAccess(0, 0));
+                Kernel::compile(INCREMENT, c"-O3").run(1, 3, &[on_first.address()]);
+            }
+            assert_eq!(on_first.read(), [8]);
+        },
+    );
 }
 
 fn counters_follow_the_work() {

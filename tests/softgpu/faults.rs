@@ -182,10 +182,15 @@ fn unknown_instruction() {
 }
 
 fn wave64() {
-    assert_dies(&[], SIGABRT, &["kernel kernel is wave64"], || {
-        // SAFETY: the kernel does nothing.
-        unsafe { Kernel::compile("KERNEL kernel() {}", c"-mwavefrontsize64").run(1, 1, &[]) };
-    });
+    assert_dies(
+        &[(softgpu::ARCHS, "gfx1030")],
+        SIGABRT,
+        &["kernel kernel is wave64"],
+        || {
+            // SAFETY: the kernel does nothing.
+            unsafe { Kernel::compile("KERNEL kernel() {}", c"-mwavefrontsize64").run(1, 1, &[]) };
+        },
+    );
 }
 
 fn bad_setting() {

@@ -53,6 +53,12 @@ pub(crate) fn hip_major() -> i32 {
     output(|version| unsafe { hipRuntimeGetVersion(version) }) / 10_000_000
 }
 
+pub(crate) fn wave_size() -> usize {
+    let attribute = hipDeviceAttribute_t::hipDeviceAttributeWarpSize;
+    // SAFETY: the output is valid.
+    output(|size| unsafe { hipDeviceGetAttribute(size, attribute, 0) }) as usize
+}
+
 pub(crate) fn synchronize() {
     // SAFETY: the call has no preconditions.
     ok(unsafe { hipDeviceSynchronize() });

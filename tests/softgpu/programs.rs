@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use hip_sys::hipModuleLaunchCooperativeKernel;
 use testkit::{Rng, Trial};
 
-use crate::gpu::{Buffer, Kernel, at_both_levels, ok, pointers_to};
+use crate::gpu::{Buffer, Kernel, at_both_levels, ok, pointers_to, require_softgpu, wave_size};
 
 pub(crate) fn cases() -> Vec<Trial> {
     at_both_levels(
@@ -16,6 +16,8 @@ pub(crate) fn cases() -> Vec<Trial> {
             ("divergent_loops", divergent_loops),
             ("lds", lds),
             ("shuffles", shuffles),
+            ("whole_wave", whole_wave),
+            ("rows_of_a_wide_wave", rows_of_a_wide_wave),
             ("row_operations", row_operations),
             ("atomics", atomics),
             ("spin_lock", spin_lock),
@@ -161,6 +163,69 @@ fn shuffles(option: &CStr) {
     });
 }
 
+/// What crosses the middle of a wave of 64.
+fn whole_wave(option: &CStr) {
+    let body = "unsigned long long odd = __ballot(x & 1);
+        unsigned last = __builtin_amdgcn_readlane(x, warpSize - 1), pulled = __shfl(x, x % warpSize);
+        unsigned pushed = __builtin_amdgcn_ds_permute(4 * (t + 7), x);
+        out[i] = odd ^ 3 * (odd >> 32) ^ 5 * last ^ 7 * pulled ^ 9 * pushed ^ 11 * __lane_id();
+        if (t % warpSize >= warpSize - 5) out[i] += __builtin_amdgcn_readfirstlane(x);";
+    let width = wave_size();
+    check_each(option, "", body, |inputs, index| {
+        let (lane, wave) = (index % width, &inputs[index - index % width..][..width]);
+        let odd = (0..width).fold(0, |bits, lane| bits | u64::from(wave[lane] & 1) << lane);
+        let (pulled, pushed) = (
+            wave[wave[lane] as usize % width],
+            wave[(lane + width - 7) % width],
+        );
+        let mixed = mix([
+            odd as u32,
+            (odd >> 32) as u32,
+            wave[width - 1],
+            pulled,
+            pushed,
+            lane as u32,
+        ]);
+        mixed.wrapping_add(if lane >= width - 5 {
+            wave[width - 5]
+        } else {
+            0
+        })
+    });
+}
+
+/// gfx90a's DPP patterns that cross rows, here in a sum that overwrites its own source.
+fn rows_of_a_wide_wave(option: &CStr) {
+    require_softgpu();
+    let body = "unsigned sum = x;
+        sum += __builtin_amdgcn_update_dpp(0u, sum, 0x142, 0xa, 0xf, false);
+        sum += __builtin_amdgcn_update_dpp(0u, sum, 0x143, 0xc, 0xf, false);
+        x += __builtin_amdgcn_update_dpp(0u, x, 0x138, 0xf, 0xf, true);
+        out[i] = sum ^ 3 * x ^ 5 * __builtin_amdgcn_update_dpp(0u, in[i], 0x134, 0xf, 0xf, false);";
+    testkit::isolated(&[(testkit::softgpu::ARCHS, "gfx90a")], || {
+        check_each(option, "", body, |inputs, index| {
+            let (lane, wave) = (index % 64, &inputs[index - index % 64..][..64]);
+            let addends: &[usize] = [&[][..], &[15], &[15, 31], &[15, 31, 47]][lane / 16];
+            let sum = addends
+                .iter()
+                .fold(wave[lane], |sum, &from| sum.wrapping_add(wave[from]));
+            let before = lane.checked_sub(1).map_or(0, |from| wave[from]);
+            mix([sum, wave[lane].wrapping_add(before), wave[(lane + 1) % 64]])
+        })
+    });
+}
+
+/// `a ^ 3 * b ^ 5 * c ...`
+fn mix<const N: usize>(values: [u32; N]) -> u32 {
+    let factors = (1..).step_by(2);
+    values
+        .into_iter()
+        .zip(factors)
+        .fold(0, |mixed, (value, factor)| {
+            mixed ^ value.wrapping_mul(factor)
+        })
+}
+
 /// DPP and swizzles, with which libraries reduce.
 fn row_operations(option: &CStr) {
     let body = "unsigned shifted = x + __builtin_amdgcn_update_dpp(0u, x, 0x113, 0xf, 0xf, true);
@@ -177,19 +242,13 @@ fn row_operations(option: &CStr) {
         } else {
             9
         };
-        let values = [
+        mix([
             shifted,
             masked,
             row[lane ^ 3],
             row[(lane + 11) % 16],
             inputs[index ^ 16],
-        ];
-        values
-            .into_iter()
-            .zip([1, 3, 5, 7, 9])
-            .fold(0, |mixed, (value, factor)| {
-                mixed ^ value.wrapping_mul(factor)
-            })
+        ])
     });
 }
 

@@ -9,6 +9,11 @@ use libloading::os::unix::{Library, RTLD_LAZY};
 
 /// Setting: the number of devices, from 0 to 16. The default is 2.
 pub const DEVICES: &str = "SOFTGPU_DEVICES";
+/// Setting: the architectures that the devices take in turn, of `gfx1030` (the default) and `gfx90a`.
+/// With both, as in [`UNLIKE`], the gfx1030 is an integrated GPU that has no peers.
+pub const ARCHS: &str = "SOFTGPU_ARCHS";
+/// The setting for a discrete GPU with waves of 64 and an integrated one with waves of 32.
+pub const UNLIKE: (&str, &str) = (ARCHS, "gfx90a,gfx1030");
 /// Setting: each device's memory in MiB. The default is 8192.
 pub const MEMORY_MIB: &str = "SOFTGPU_MEMORY_MIB";
 /// Setting: any number switches the delaying mode on. See [`delayed`].

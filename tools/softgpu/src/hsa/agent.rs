@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicU32;
 
 use super::abi::{Answer, Status, Visitor, unknown_attribute, visit};
 use super::types::*;
+use crate::arch::Arch;
 use crate::clock::{SHADER_MHZ, WALL_MHZ};
-use crate::gfx1030::{ISA, LANES};
 use crate::memory::{self, Kind};
 use crate::settings::SETTINGS;
 
-/// HIP pairs these into two multiprocessors. Libraries size their grids by it, so few is quick.
+/// On gfx1030, HIP pairs these into two multiprocessors. Libraries size their grids by it, so few
+/// is quick.
 const COMPUTE_UNITS: u32 = 4;
 const WAVES_PER_UNIT: u32 = 32;
 /// The most workgroups that HIP lets a cooperative launch have.
@@ -30,6 +31,20 @@ impl Agent {
 
     pub(crate) fn device(self) -> Option<usize> {
         (self.0 as usize).checked_sub(2)
+    }
+
+    pub(crate) fn arch(self) -> Arch {
+        SETTINGS.arch(self.device().unwrap_or(0))
+    }
+
+    /// Whether it can be given access to memory that `owner` has.
+    pub(crate) fn can_reach(self, owner: Self) -> bool {
+        match (self.device(), owner.device()) {
+            (_, None) => true,
+            // As on a card without a large BAR: HIP then never touches device memory itself.
+            (None, Some(_)) => false,
+            (Some(device), Some(owner)) => SETTINGS.can_reach(device, owner),
+        }
     }
 
     pub(crate) fn memory(self) -> Kind {
@@ -52,31 +67,32 @@ extern "C" fn hsa_agent_get_info(
 ) -> Status {
     /// HIP writes to these registers to flush a cache that we do not have.
     static FLUSH_REGISTER: AtomicU32 = AtomicU32::new(0);
-    let node = agent.0 as u32 - 1;
+    let (node, arch) = (agent.0 as u32 - 1, agent.arch());
     match attribute {
         HSA_AGENT_INFO_DEVICE if agent == Agent::CPU => answer.is(HSA_DEVICE_TYPE_CPU),
         HSA_AGENT_INFO_DEVICE => answer.is(HSA_DEVICE_TYPE_GPU),
-        HSA_AGENT_INFO_NAME => answer.text("gfx1030"),
+        HSA_AGENT_INFO_NAME => answer.text(arch.name()),
         HSA_AMD_AGENT_INFO_PRODUCT_NAME => answer.text("Software GPU"),
         HSA_AMD_AGENT_INFO_UUID => answer.text(&format!("GPU-50f7{node:012x}")),
         HSA_AGENT_INFO_PROFILE => answer.is(HSA_PROFILE_BASE),
         HSA_AGENT_INFO_VERSION_MAJOR | HSA_AGENT_INFO_VERSION_MINOR => answer.is(1u16),
         HSA_AGENT_INFO_EXTENSIONS => answer.is([0u8; 128]),
-        HSA_AMD_AGENT_INFO_CHIP_ID => answer.is(0x73bfu32),
+        HSA_AMD_AGENT_INFO_CHIP_ID => answer.is(arch.chip_id()),
         HSA_AMD_AGENT_INFO_ASIC_REVISION | HSA_AMD_AGENT_INFO_NUM_XCC => answer.is(1u32),
         HSA_AMD_AGENT_INFO_BDFID => answer.is(node << 8),
         HSA_AMD_AGENT_INFO_DOMAIN => answer.is(0u32),
         HSA_AGENT_INFO_NODE | HSA_AMD_AGENT_INFO_DRIVER_NODE_ID => answer.is(node),
         HSA_AMD_AGENT_INFO_NEAREST_CPU => answer.is(Agent::CPU),
 
-        HSA_AGENT_INFO_WAVEFRONT_SIZE => answer.is(LANES as u32),
+        HSA_AGENT_INFO_WAVEFRONT_SIZE => answer.is(arch.wave_size() as u32),
         HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => answer.is(1024u32),
         HSA_AGENT_INFO_WORKGROUP_MAX_DIM => answer.is([1024u16; 3]),
         HSA_AGENT_INFO_QUEUE_MAX_SIZE => answer.is(1u32 << 17),
         HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT
         | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT => answer.is(COMPUTE_UNITS),
         HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES => answer.is(true),
-        HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU | HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => answer.is(2u32),
+        HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU => answer.is(arch.simds_per_unit()),
+        HSA_AMD_AGENT_INFO_NUM_SDMA_ENG => answer.is(2u32),
         HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU => answer.is(WAVES_PER_UNIT),
         HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY => answer.is(SHADER_MHZ as u32),
         HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY => answer.is(WALL_MHZ * 1_000_000),
@@ -89,7 +105,13 @@ extern "C" fn hsa_agent_get_info(
         HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.is(1000u32),
         HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.is(256u32),
         HSA_AMD_AGENT_INFO_MEMORY_AVAIL => answer.is(memory::available(agent.memory())),
-        HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => answer.is([0u8; 8]),
+        HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => {
+            let is_integrated = agent
+                .device()
+                .is_some_and(|device| SETTINGS.is_integrated(device));
+            // The constant is used as the number of a bit.
+            answer.is(u64::from(is_integrated) << HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU)
+        }
         HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS => answer.is(false),
         HSA_AMD_AGENT_INFO_HDP_FLUSH => answer.is([FLUSH_REGISTER.as_ptr(); 2]),
         _ => unknown_attribute("agent", attribute),
@@ -98,22 +120,24 @@ extern "C" fn hsa_agent_get_info(
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_iterate_isas(
-    _agent: Agent,
+    agent: Agent,
     callback: Visitor<hsa_isa_t>,
     data: *mut c_void,
 ) -> Status {
-    callback(hsa_isa_t { handle: 1 }, data)
+    // Each agent has one, whose handle is the agent's.
+    callback(hsa_isa_t { handle: agent.0 }, data)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_isa_get_info_alt(
-    _isa: hsa_isa_t,
+    isa: hsa_isa_t,
     attribute: hsa_isa_info_t,
     answer: Answer,
 ) -> Status {
+    let name = Agent(isa.handle).arch().isa();
     match attribute {
-        HSA_ISA_INFO_NAME_LENGTH => answer.is(ISA.count_bytes() as u32 + 1),
-        HSA_ISA_INFO_NAME => answer.text(&ISA.to_string_lossy()),
+        HSA_ISA_INFO_NAME_LENGTH => answer.is(name.count_bytes() as u32 + 1),
+        HSA_ISA_INFO_NAME => answer.text(&name.to_string_lossy()),
         _ => unknown_attribute("ISA", attribute),
     }
 }

@@ -9,8 +9,9 @@ use object::{
     RelocationTarget, SymbolKind,
 };
 
+use crate::arch::Arch;
 use crate::counters::LIVE_CODE_OBJECTS;
-use crate::gfx1030::Code;
+use crate::interpreter::Code;
 use crate::memory::{self, Allocation};
 
 const R_AMDGPU_ABS64: u32 = 3;
@@ -42,8 +43,16 @@ pub(crate) struct CodeObject {
 
 impl CodeObject {
     /// `externals` gives the addresses of the variables that the object only declares.
-    pub(crate) fn load(bytes: &[u8], externals: &HashMap<String, u64>) -> Result<Self, Error> {
+    pub(crate) fn load(
+        bytes: &[u8],
+        arch: Arch,
+        externals: &HashMap<String, u64>,
+    ) -> Result<Self, Error> {
         let elf = ElfFile64::<LittleEndian>::parse(bytes)?;
+        // The low byte of the header's flags.
+        if !arch.runs(bytes[48]) {
+            return Err(format!("it is not for {}", arch.name()).into());
+        }
         let size = elf
             .segments()
             .map(|segment| segment.address().saturating_add(segment.size()))
@@ -54,7 +63,7 @@ impl CodeObject {
         let image = memory::register("code object", size as usize);
         LIVE_CODE_OBJECTS.add(1);
         let mut loaded = Self {
-            code: Arc::new(Code::new(image.clone())),
+            code: Arc::new(Code::new(image.clone(), arch)),
             symbols: Vec::new(),
             image,
         };

@@ -5,9 +5,11 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Arc, Mutex};
 
 use super::abi::{Answer, OK, Out, Status, array, give, unknown_attribute, visit};
+use super::agent::Agent;
 use super::code_object::{CodeObject, Symbol};
 use super::types::*;
-use crate::gfx1030::Kernel;
+use crate::arch::Arch;
+use crate::interpreter::Kernel;
 use crate::sync::lock;
 
 /// The loaded kernels, by the address of the descriptor.
@@ -91,12 +93,12 @@ unsafe extern "C" fn hsa_executable_agent_global_variable_define(
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_load_agent_code_object(
     executable: &mut Executable,
-    _agent: hsa_agent_t,
+    agent: Agent,
     reader: &Reader,
     _options: *const c_char,
     _loaded: *mut c_void,
 ) -> Status {
-    match load(executable, &reader.0) {
+    match load(executable, &reader.0, agent.arch()) {
         Ok(()) => OK,
         Err(error) => {
             eprintln!("softgpu: cannot load a code object: {error}");
@@ -105,8 +107,12 @@ extern "C" fn hsa_executable_load_agent_code_object(
     }
 }
 
-fn load(executable: &mut Executable, bytes: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
-    let object = CodeObject::load(bytes, &executable.externals)?;
+fn load(
+    executable: &mut Executable,
+    bytes: &[u8],
+    arch: Arch,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let object = CodeObject::load(bytes, arch, &executable.externals)?;
     let mut kernels = Vec::new();
     for symbol in &object.symbols {
         if let Some(name) = symbol.kernel_name() {

@@ -40,7 +40,10 @@ fn import(handle: Handle, agents: &[Agent]) -> Option<u64> {
         && handle.size <= metadata.len()
         && device < SETTINGS.devices
         && Pool(handle.pool).owner().device() == Some(device);
-    is_sound.then_some(())?;
+    let can_reach = agents
+        .iter()
+        .all(|agent| agent.can_reach(Agent::of(device)));
+    (is_sound && can_reach).then_some(())?;
     let allocation = memory::attach(device, handle.size, handle.pool, file)?;
     for device in agents.iter().filter_map(|agent| agent.device()) {
         allocation.allow(device);

@@ -9,7 +9,7 @@ use super::signal::{self, Signal};
 use super::types::*;
 use crate::counters::DISPATCHES;
 use crate::fault::stop;
-use crate::gfx1030::{self, Fault, Launch};
+use crate::interpreter::{self, Fault, Launch};
 use crate::settings::SETTINGS;
 
 pub(crate) const PACKET_SIZE: usize = size_of::<hsa_kernel_dispatch_packet_t>();
@@ -107,7 +107,7 @@ pub(crate) fn run(launch: &Launch) -> Result<(), Fault> {
         ))
     });
     let started = Instant::now();
-    let instructions = gfx1030::run(&kernel, launch)?;
+    let instructions = interpreter::run(&kernel, launch)?;
     DISPATCHES.add(1);
     if SETTINGS.trace {
         let Launch {

@@ -88,9 +88,8 @@ extern "C" fn hsa_amd_agent_memory_pool_get_info(
     match attribute {
         HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS => answer.is(match agent {
             _ if is_owner => HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT,
-            // As on a card without a large BAR: HIP then never touches device memory itself.
-            Agent::CPU => HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED,
-            _ => HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT,
+            _ if agent.can_reach(pool.owner()) => HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT,
+            _ => HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED,
         }),
         HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS => answer.is(u32::from(!is_owner)),
         HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO => answer.is(hsa_amd_memory_pool_link_info_t {
@@ -142,6 +141,12 @@ unsafe extern "C" fn hsa_amd_agents_allow_access(
     };
     // SAFETY: the caller passes `count` agents.
     let agents = unsafe { array(agents, count as usize) };
+    if !agents
+        .iter()
+        .all(|agent| agent.can_reach(Pool(first.pool).owner()))
+    {
+        return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+    }
     // For virtual memory, this goes for all the mappings that follow without a gap.
     let next = |last: &Arc<Allocation>| match last.extent.kind {
         Kind::Mapped(_) => find(last.extent.end()),

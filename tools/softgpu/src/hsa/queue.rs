@@ -17,7 +17,7 @@ use super::types::*;
 use crate::clock;
 use crate::counters::QUEUE_WAITS;
 use crate::fault::stop;
-use crate::gfx1030::{Cause, Fault, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::interpreter::{Cause, Fault, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::memory::{self, Allocation};
 use crate::settings::SETTINGS;
 use crate::sync::{lock, spawn};

@@ -106,8 +106,11 @@ unsafe extern "C" fn hsa_amd_vmem_set_access(
     };
     // SAFETY: the caller passes `count` descriptions.
     for right in unsafe { array(rights, count) } {
-        // The host cannot reach a device's addresses.
-        let Some(device) = Agent(right.agent_handle.handle).device() else {
+        let agent = Agent(right.agent_handle.handle);
+        let can_reach = mappings
+            .iter()
+            .all(|mapping| agent.can_reach(Pool(mapping.pool).owner()));
+        let Some(device) = agent.device().filter(|_| can_reach) else {
             return HSA_STATUS_ERROR_INVALID_AGENT;
         };
         let has = |permission| right.permissions & permission != 0;

@@ -154,7 +154,7 @@ pub(crate) fn is_device_address(address: u64) -> bool {
 /// The size of a device's memory or of the host's.
 pub(crate) fn capacity(kind: Kind) -> u64 {
     match kind {
-        Kind::Device(_) => SETTINGS.capacity,
+        Kind::Device(index) => SETTINGS.capacity(index),
         // SAFETY: sysconf has no preconditions.
         _ => (unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }) as u64 * PAGE as u64,
     }

@@ -6,6 +6,7 @@ use super::disassembler::disassemble;
 use super::instruction::Instruction;
 use super::ops::{self, Operation};
 use super::parse::parse;
+use crate::arch::Arch;
 use crate::memory::Allocation;
 
 const LONGEST_INSTRUCTION: u64 = 20;
@@ -23,15 +24,17 @@ pub(crate) struct Decoded {
 }
 
 pub(crate) struct Code {
+    pub(super) arch: Arch,
     image: Arc<Allocation>,
     base: u64,
     pages: Vec<OnceLock<Box<Page>>>,
 }
 
 impl Code {
-    pub(crate) fn new(image: Arc<Allocation>) -> Self {
+    pub(crate) fn new(image: Arc<Allocation>, arch: Arch) -> Self {
         let pages = (image.extent.size as usize).div_ceil(4 * WORDS_PER_PAGE);
         Self {
+            arch,
             base: image.extent.base,
             image,
             pages: (0..pages).map(|_| OnceLock::new()).collect(),
@@ -68,10 +71,11 @@ impl Code {
     fn decode(&self, address: u64) -> Result<Box<Decoded>, String> {
         let bytes = self.bytes(address, LONGEST_INSTRUCTION);
         let word = u32::from_le_bytes(*bytes.first_chunk().ok_or("the code ends here")?);
-        let (text, size) =
-            disassemble(bytes).ok_or_else(|| format!("unknown instruction {word:#010x}"))?;
-        let known = parse(&text, word)
-            .and_then(|(name, instruction)| Some((ops::find(name, &instruction)?, instruction)));
+        let (text, size) = disassemble(bytes, self.arch)
+            .ok_or_else(|| format!("unknown instruction {word:#010x}"))?;
+        let known = parse(&text, word, self.arch).and_then(|(name, instruction)| {
+            Some((ops::find(name, &instruction, self.arch)?, instruction))
+        });
         let (operation, instruction) =
             known.ok_or_else(|| format!("unknown instruction `{text}`"))?;
         Ok(Box::new(Decoded {

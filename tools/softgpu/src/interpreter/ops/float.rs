@@ -7,8 +7,8 @@ use std::f64::consts::TAU;
 
 use super::division;
 use super::operation::{Operation, Shared, binary, ternary, unary};
-use crate::gfx1030::instruction::Instruction;
-use crate::gfx1030::value::{Float, f16, ldexp, split};
+use crate::interpreter::instruction::Instruction;
+use crate::interpreter::value::{Float, f16, ldexp, split};
 
 pub(crate) fn find(name: &str, _: &Instruction) -> Option<Operation> {
     match name.strip_prefix("v_")?.rsplit_once('_')? {
@@ -31,6 +31,10 @@ fn of_type<T: Float>(stem: &str) -> Option<Operation> {
         "mul" => of_two::<T>(|a, b| a * b),
         "mul_legacy" => of_two::<T>(|a, b| if a == 0.0 || b == 0.0 { 0.0 } else { a * b }),
         "fma" | "fmac" | "fmaak" | "fmamk" => ternary(T::fma),
+        // Not fused: the product is rounded.
+        "mad" | "mac" | "madak" | "madmk" => ternary(|a: T, b: T, c: T| {
+            T::narrow(T::narrow(a.widen() * b.widen()).widen() + c.widen())
+        }),
         "min" => binary(min::<T>),
         "max" => binary(max::<T>),
         "min3" => ternary(|a: T, b, c| min(min(a, b), c)),

@@ -4,7 +4,9 @@ use std::ffi::c_int;
 
 pub(crate) use half::f16;
 
+/// The lanes on which an operation works at once.
 pub(crate) const LANES: usize = 32;
+pub(crate) const WIDEST_WAVE: usize = 2 * LANES;
 pub(crate) type Lanes<T> = [T; LANES];
 
 /// Builds a value for each lane. This shape of loop is what the compiler vectorises best.

@@ -1,12 +1,11 @@
 //! comgr's disassembler, which HIP has already loaded, as our decoder.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
+use crate::arch::Arch;
 use crate::fault::stop;
 use crate::sync::lock;
-
-pub(crate) const ISA: &CStr = c"amdgcn-amd-amdhsa--gfx1030";
 
 type ReadMemory = unsafe extern "C" fn(u64, *mut u8, u64, &mut Request<'_>) -> u64;
 type PrintText = unsafe extern "C" fn(*const c_char, &mut Request<'_>);
@@ -25,7 +24,10 @@ struct Disassembler {
     disassemble: Disassemble,
 }
 
-static DISASSEMBLER: LazyLock<Mutex<Disassembler>> = LazyLock::new(|| {
+/// One for each architecture, made when it is first needed.
+static DISASSEMBLERS: Mutex<[Option<Disassembler>; Arch::ALL.len()]> = Mutex::new([None, None]);
+
+fn create(arch: Arch) -> Disassembler {
     let library = open_comgr();
     let symbol = |name: &CStr| {
         // SAFETY: the library is open and the name is a C string.
@@ -43,21 +45,24 @@ static DISASSEMBLER: LazyLock<Mutex<Disassembler>> = LazyLock::new(|| {
             c"amd_comgr_create_disassembly_info",
         ));
         if create(
-            ISA.as_ptr(),
+            arch.isa().as_ptr(),
             read_memory,
             print_text,
             print_address,
             &mut info,
         ) != 0
         {
-            stop("libamd_comgr cannot disassemble gfx1030");
+            stop(format_args!(
+                "libamd_comgr cannot disassemble {}",
+                arch.name()
+            ));
         }
         std::mem::transmute::<*mut c_void, Disassemble>(symbol(
             c"amd_comgr_disassemble_instruction",
         ))
     };
-    Mutex::new(Disassembler { info, disassemble })
-});
+    Disassembler { info, disassemble }
+}
 
 /// Prefers the copy in the process, since two LLVMs in one process clash.
 fn open_comgr() -> *mut c_void {
@@ -97,8 +102,9 @@ unsafe extern "C" fn print_text(text: *const c_char, request: &mut Request<'_>) 
 extern "C" fn print_address(_address: u64, _request: &mut Request<'_>) {}
 
 /// The text and the size of the instruction at the start of `bytes`.
-pub(crate) fn disassemble(bytes: &[u8]) -> Option<(String, u64)> {
-    let disassembler = lock(&DISASSEMBLER);
+pub(crate) fn disassemble(bytes: &[u8], arch: Arch) -> Option<(String, u64)> {
+    let mut disassemblers = lock(&DISASSEMBLERS);
+    let disassembler = disassemblers[arch as usize].get_or_insert_with(|| create(arch));
     let (mut request, mut size) = (
         Request {
             bytes,

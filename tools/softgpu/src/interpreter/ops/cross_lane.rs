@@ -1,9 +1,8 @@
-//! Instructions that depend on the lane's number, or move data between lanes or registers.
+//! Instructions that depend on the lane's number, or move data between registers or within 32 lanes.
 
-use super::operation::{Operation, Shared, compute};
-use crate::gfx1030::instruction::{Instruction, M0};
-use crate::gfx1030::value::{LANES, Lanes, has, lanes, mask};
-use crate::gfx1030::wave::Wave;
+use super::operation::{Operation, compute};
+use crate::interpreter::instruction::{Instruction, M0};
+use crate::interpreter::value::{LANES, Lanes, has, lanes, mask};
 
 pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     let offset = instruction.offset as u32;
@@ -13,7 +12,7 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
                 wave.source::<u32>(instruction, 0),
                 wave.source::<u32>(instruction, 1),
             );
-            let condition = wave.scalar(&instruction.operands[3]);
+            let condition = wave.mask(&instruction.operands[3]);
             wave.write(
                 instruction,
                 &lanes(|lane| {
@@ -25,38 +24,17 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
                 }),
             );
         }),
-        "v_mbcnt_lo_u32_b32" => by_lane(|_, a, b, lane| {
-            (a[lane] & ((1 << lane) - 1))
-                .count_ones()
-                .wrapping_add(b[lane])
-        }),
-        // No lane of a wave32 has any of the upper 32 below it.
-        "v_mbcnt_hi_u32_b32" => by_lane(|_, _, b, lane| b[lane]),
+        "v_mbcnt_lo_u32_b32" => count_lanes_below(0),
+        "v_mbcnt_hi_u32_b32" => count_lanes_below(LANES),
 
-        "v_readfirstlane_b32" => {
-            compute(|wave, instruction| read_lane(wave, instruction, wave.exec().trailing_zeros()))
-        }
-        "v_readlane_b32" => compute(|wave, instruction| {
-            read_lane(wave, instruction, wave.scalar(&instruction.operands[2]))
-        }),
-        "v_writelane_b32" => compute(|wave, instruction| {
-            let [destination, value, lane, _] = &instruction.operands;
-            let (value, lane) = (wave.scalar(value), wave.scalar::<u32>(lane) as usize);
-            wave.vectors[destination.register()].0[lane % LANES] = value;
-        }),
         "v_permlane16_b32" => permute_rows(0),
         "v_permlanex16_b32" => permute_rows(16),
 
-        "ds_bpermute_b32" => by_lane(move |exec, addresses, data, lane| {
-            if_active(exec, data, addressed_lane(addresses[lane], offset))
-        }),
-        "ds_permute_b32" => by_lane(move |exec, addresses, data, lane| {
-            let sender = (0..LANES)
-                .rfind(|&from| has(exec, from) && addressed_lane(addresses[from], offset) == lane);
-            sender.map_or(0, |from| data[from])
-        }),
-        "ds_swizzle_b32" if offset < 0xc000 => by_lane(move |exec, data, _, lane| {
-            if_active(exec, data, swizzled(lane, offset as usize))
+        "ds_swizzle_b32" if offset < 0xc000 => compute(move |wave, instruction| {
+            let data = wave.source(instruction, 0);
+            let values =
+                lanes(|lane| if_active(wave.exec(), &data, swizzled(lane, offset as usize)));
+            wave.write(instruction, &values);
         }),
 
         "v_swap_b32" => compute(|wave, instruction| {
@@ -72,23 +50,22 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     })
 }
 
-/// The function gets EXEC, both sources in all lanes, and the lane to compute.
-fn by_lane(function: impl Fn(u32, &Lanes<u32>, &Lanes<u32>, usize) -> u32 + Shared) -> Operation {
+/// Counts the bits for lower lanes than this one, in the part of a mask that starts at lane `first`.
+fn count_lanes_below(first: usize) -> Operation {
     compute(move |wave, instruction| {
-        let (a, b) = (wave.source(instruction, 0), wave.source(instruction, 1));
-        wave.write(
-            instruction,
-            &lanes(|lane| function(wave.exec(), &a, &b, lane)),
-        );
+        let [bits, addend] = [0, 1].map(|index| wave.source::<u32>(instruction, index));
+        let below = |lane: usize| (((1u64 << (LANES * wave.half() + lane)) - 1) >> first) as u32;
+        let counts = lanes(|lane| {
+            (bits[lane] & below(lane))
+                .count_ones()
+                .wrapping_add(addend[lane])
+        });
+        wave.write(instruction, &counts);
     })
 }
 
 fn if_active(exec: u32, data: &Lanes<u32>, lane: usize) -> u32 {
     if has(exec, lane) { data[lane] } else { 0 }
-}
-
-fn addressed_lane(address: u32, offset: u32) -> usize {
-    address.wrapping_add(offset) as usize / 4 % LANES
 }
 
 fn swizzled(lane: usize, pattern: usize) -> usize {
@@ -97,11 +74,6 @@ fn swizzled(lane: usize, pattern: usize) -> usize {
     } else {
         ((lane & pattern | pattern >> 5) ^ pattern >> 10) % LANES
     }
-}
-
-fn read_lane(wave: &mut Wave, instruction: &Instruction, lane: u32) {
-    let value = wave.read::<u32>(&instruction.operands[1])[lane as usize % LANES];
-    wave.set_scalar(&instruction.operands[0], value);
 }
 
 /// Each lane picks from its own row of 16, or with `other_row` set from the other one.

@@ -3,9 +3,9 @@
 use super::convert::pack;
 use super::float::{max, min};
 use super::operation::{Operation, Shared, bit_field, compute, ternary};
-use crate::gfx1030::instruction::{Field, Instruction, Operand, Unused};
-use crate::gfx1030::value::{Float, Lanes, Value, f16, has, lanes};
-use crate::gfx1030::wave::Wave;
+use crate::interpreter::instruction::{Field, Instruction, Operand, Place, Unused};
+use crate::interpreter::value::{Float, Lanes, Value, f16, has, lanes};
+use crate::interpreter::wave::Wave;
 
 pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     let saturates = instruction.clamp;
@@ -33,12 +33,23 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
         "pk_lshrrev_b16" => pairs(|shift: u16, a, _| a.wrapping_shr(shift.into())),
         "pk_ashrrev_i16" => pairs(|shift: i16, a, _| a.wrapping_shr(shift as u32)),
 
+        "pk_add_f32" => float_pairs(|a, b, _| a + b),
+        "pk_mul_f32" => float_pairs(|a, b, _| a * b),
+        "pk_fma_f32" => float_pairs(f32::mul_add),
+        "pk_mov_b32" => compute(|wave, instruction| {
+            let [low, high] = [0, 1].map(|index| {
+                let is_high = has(instruction.halves.op_sel, index);
+                wave.read::<u32>(&word_of(instruction.operands[index + 1], is_high))
+            });
+            wave.write(instruction, &lanes(|lane| join(low[lane], high[lane])));
+        }),
+
         "dot2_f32_f16" | "dot2c_f32_f16" => compute(float_dot),
-        "dot2_i32_i16" => integer_dot::<16, true>(saturates),
+        "dot2_i32_i16" | "dot2c_i32_i16" => integer_dot::<16, true>(saturates),
         "dot2_u32_u16" => integer_dot::<16, false>(saturates),
         "dot4_i32_i8" | "dot4c_i32_i8" => integer_dot::<8, true>(saturates),
         "dot4_u32_u8" => integer_dot::<8, false>(saturates),
-        "dot8_i32_i4" => integer_dot::<4, true>(saturates),
+        "dot8_i32_i4" | "dot8c_i32_i4" => integer_dot::<4, true>(saturates),
         "dot8_u32_u4" => integer_dot::<4, false>(saturates),
 
         "fma_mix_f32" => compute(|wave, instruction| {
@@ -66,6 +77,22 @@ fn half_of(operand: Operand, is_high: bool) -> Operand {
     }
 }
 
+/// One register of a source's pair. A constant is the low one.
+fn word_of(operand: Operand, is_high: bool) -> Operand {
+    let place = match operand.place {
+        place if !is_high => place,
+        Place::Vector(number) => Place::Vector(number + 1),
+        Place::Scalar(number) => Place::Scalar(number + 1),
+        Place::Integer(bits) => Place::Integer(bits >> 32),
+        _ => Place::Nowhere,
+    };
+    Operand { place, ..operand }
+}
+
+fn join<T: Value>(low: T, high: T) -> u64 {
+    low.to_raw() | high.to_raw() << 32
+}
+
 /// What source `index` gives to the low or to the high operation.
 fn packed_source<T: Value>(
     wave: &Wave,
@@ -78,26 +105,43 @@ fn packed_source<T: Value>(
         true => (halves.op_sel_hi.unwrap_or(u32::MAX), halves.neg_hi),
         false => (halves.op_sel, halves.neg_lo),
     };
+    let part_of = if T::BITS == 32 { word_of } else { half_of };
     let operand = Operand {
         negate: has(negate, index),
-        ..half_of(instruction.operands[index + 1], has(select, index))
+        ..part_of(instruction.operands[index + 1], has(select, index))
     };
     wave.read_source(instruction, index, &operand)
 }
 
+/// The results of the low and of the high operation.
+fn both<T: Value>(
+    wave: &Wave,
+    instruction: &Instruction,
+    function: impl Fn(T, T, T) -> T,
+) -> [Lanes<T>; 2] {
+    [false, true].map(|for_high| {
+        let [a, b, c] =
+            [0, 1, 2].map(|index| packed_source::<T>(wave, instruction, index, for_high));
+        let results = lanes(|lane| function(a[lane], b[lane], c[lane]));
+        if instruction.clamp {
+            lanes(|lane| results[lane].finish(1.0, true))
+        } else {
+            results
+        }
+    })
+}
+
 fn pairs<T: Value>(function: impl Fn(T, T, T) -> T + Shared) -> Operation {
     compute(move |wave, instruction| {
-        let [low, high] = [false, true].map(|for_high| {
-            let [a, b, c] =
-                [0, 1, 2].map(|index| packed_source::<T>(wave, instruction, index, for_high));
-            let results = lanes(|lane| function(a[lane], b[lane], c[lane]));
-            if instruction.clamp {
-                lanes(|lane| results[lane].finish(1.0, true))
-            } else {
-                results
-            }
-        });
+        let [low, high] = both(wave, instruction, &function);
         wave.write(instruction, &lanes(|lane| pack(low[lane], high[lane])));
+    })
+}
+
+fn float_pairs(function: impl Fn(f32, f32, f32) -> f32 + Shared) -> Operation {
+    compute(move |wave, instruction| {
+        let [low, high] = both(wave, instruction, &function);
+        wave.write(instruction, &lanes(|lane| join(low[lane], high[lane])));
     })
 }
 

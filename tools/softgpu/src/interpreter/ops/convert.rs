@@ -1,8 +1,8 @@
 //! Conversions. Like Rust's `as`, the hardware's saturate and take NaN to zero.
 
 use super::operation::{Operation, binary, unary};
-use crate::gfx1030::instruction::Instruction;
-use crate::gfx1030::value::{Float, Value, f16};
+use crate::interpreter::instruction::Instruction;
+use crate::interpreter::value::{Float, Value, f16};
 
 pub(crate) fn find(name: &str, _: &Instruction) -> Option<Operation> {
     if name == "v_pack_b32_f16" {

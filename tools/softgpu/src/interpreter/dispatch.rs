@@ -6,6 +6,7 @@ use std::thread;
 use super::fault::Fault;
 use super::kernel::{Kernel, Launch};
 use super::workgroup::{Grid, Workgroup};
+use crate::arch::Arch;
 use crate::clock;
 use crate::counters::{INSTRUCTIONS, INTERPRETER_NANOSECONDS, WORKERS};
 use crate::fault::stop;
@@ -43,10 +44,18 @@ impl Dispatch<'_> {
 
 /// Runs a kernel to its end, and gives the number of wave instructions that it took.
 pub(crate) fn run(kernel: &Kernel, launch: &Launch) -> Result<u64, Fault> {
-    if !kernel.is_wave32() {
+    let (name, arch) = (&kernel.name, SETTINGS.arch(launch.device));
+    if kernel.code.arch != arch {
         stop(format_args!(
-            "kernel {} is wave64, which is not implemented; compile it without -mwavefrontsize64",
-            kernel.name
+            "kernel {name} was loaded for {}, but device {} is a {}",
+            kernel.code.arch.name(),
+            launch.device,
+            arch.name()
+        ));
+    }
+    if arch == Arch::Gfx1030 && !kernel.is_wave32() {
+        stop(format_args!(
+            "kernel {name} is wave64, which only gfx90a implements; compile it without -mwavefrontsize64"
         ));
     }
     let workgroups = launch.workgroup_count();

@@ -2,9 +2,11 @@
 
 use std::ptr::null_mut;
 
-use crate::gfx1030::instruction::{Instruction, Operand, PRIVATE_APERTURE, Place, SHARED_APERTURE};
-use crate::gfx1030::value::{LANES, Lanes, has, lanes, mask};
-use crate::gfx1030::wave::Wave;
+use crate::interpreter::instruction::{
+    Instruction, Operand, PRIVATE_APERTURE, Place, SHARED_APERTURE,
+};
+use crate::interpreter::value::{LANES, Lanes, has, lanes, mask};
+use crate::interpreter::wave::Wave;
 use crate::memory::{Access, GARBAGE, View, Window};
 
 /// LDS is handed out in blocks of this size.
@@ -244,7 +246,7 @@ impl Roles {
             return (
                 private(
                     &offsets,
-                    (descriptor[0].wrapping_add(shift) / LANES as u32).wrapping_add(offset),
+                    (descriptor[0].wrapping_add(shift) / wave.width() as u32).wrapping_add(offset),
                 ),
                 wave.exec(),
             );

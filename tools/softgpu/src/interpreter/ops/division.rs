@@ -4,8 +4,8 @@
 //! scaling in the last step (`v_div_fmas`) and then settle the special cases (`v_div_fixup`).
 
 use super::operation::{Operation, compute};
-use crate::gfx1030::instruction::VCC;
-use crate::gfx1030::value::{Float, has, lanes, ldexp, mask};
+use crate::interpreter::instruction::VCC;
+use crate::interpreter::value::{Float, has, lanes, ldexp, mask};
 
 /// The power of two by which operands are scaled.
 fn step<T: Float>() -> i32 {
@@ -48,7 +48,7 @@ pub(crate) fn scale<T: Float>() -> Operation {
             [0, 1, 2].map(|index| wave.source::<T>(instruction, index));
         let results = lanes(|lane| scaled(value[lane], denominator[lane], numerator[lane]));
         wave.write(instruction, &lanes(|lane| results[lane].0));
-        wave.set_scalar(
+        wave.set_mask(
             &instruction.carry,
             mask(|lane| results[lane].1) & wave.exec(),
         );
@@ -81,7 +81,7 @@ pub(crate) fn fused_multiply_add<T: Float>() -> Operation {
     compute(|wave, instruction| {
         let [a, b, c] = [0, 1, 2].map(|index| wave.source::<T>(instruction, index));
         let step = |lane| {
-            if has(wave.scalars[VCC], lane) {
+            if has(wave.scalars[VCC + wave.half()], lane) {
                 unscaled
             } else {
                 T::fma

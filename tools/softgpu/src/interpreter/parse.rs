@@ -1,24 +1,31 @@
 //! Turns LLVM's assembly text into an `Instruction`.
 
+use super::gfx90a;
 use super::instruction::{
-    Dpp, EXEC, Field, Instruction, M0, Operand, PRIVATE_APERTURE, Place, SHARED_APERTURE, Unused,
-    VCC,
+    Dpp, EXEC, FIRST_ACCUMULATOR, FLAT_SCRATCH, Field, Instruction, M0, Operand, PRIVATE_APERTURE,
+    Place, SHARED_APERTURE, Unused, VCC,
 };
-use super::value::{has, lanes, mask};
+use super::value::{WIDEST_WAVE, has};
+use crate::arch::Arch;
 
 /// The top nine bits of the SOPP encoding, whose only operand is its 16-bit constant.
 const SOPP: u32 = 0x17f;
 
 /// The mnemonic without its encoding suffix, and the rest. None if any part is unknown.
-pub(crate) fn parse(text: &str, word: u32) -> Option<(&str, Instruction)> {
+pub(crate) fn parse(text: &str, word: u32, arch: Arch) -> Option<(&str, Instruction)> {
     let mut words = split_words(text);
     let mnemonic = words.next()?;
     let name = ["_e32", "_e64", "_sdwa", "_dpp"]
         .iter()
         .find_map(|suffix| mnemonic.strip_suffix(suffix))
         .unwrap_or(mnemonic);
+    let (name, clears_high_half) = match arch {
+        Arch::Gfx1030 => (name, false),
+        Arch::Gfx90a => (gfx90a::translate(name), gfx90a::clears_high_half(name)),
+    };
     let mut instruction = Instruction {
         word,
+        clears_high_half,
         ..Instruction::default()
     };
     if word >> 23 == SOPP {
@@ -33,13 +40,17 @@ pub(crate) fn parse(text: &str, word: u32) -> Option<(&str, Instruction)> {
         }
     }
     if name.starts_with("v_cmpx_") {
+        // gfx90a writes a named register as well.
+        if arch == Arch::Gfx90a {
+            instruction.carry = operands.remove(0);
+        }
         operands.insert(0, Operand::new(Place::Scalar(EXEC)));
     } else if ["_co_", "v_div_scale", "v_mad_u64", "v_mad_i64"]
         .iter()
         .any(|part| name.contains(part))
     {
         instruction.carry = operands.remove(1);
-    } else if ["fmac_", "v_dot2c_", "v_dot4c_"]
+    } else if ["mac_", "v_dot2c_", "v_dot4c_", "v_dot8c_"]
         .iter()
         .any(|part| name.contains(part))
     {
@@ -50,7 +61,8 @@ pub(crate) fn parse(text: &str, word: u32) -> Option<(&str, Instruction)> {
         .get_mut(..operands.len())?
         .copy_from_slice(&operands);
 
-    for word in words {
+    // The grid barrier is all that compilers use the global data share for.
+    for word in words.filter(|&word| word != "gds" || !name.starts_with("ds_gws_")) {
         modifier(&mut instruction, word)?;
     }
     if !["v_pk_", "v_fma_mix", "v_dot", "v_permlane"]
@@ -106,7 +118,7 @@ fn operand(text: &str) -> Option<Operand> {
 }
 
 fn place(text: &str) -> Option<Place> {
-    let register = |letter| {
+    let register = |letter| -> Option<usize> {
         text.strip_prefix(letter)?
             .trim_start_matches('[')
             .split(':')
@@ -120,13 +132,16 @@ fn place(text: &str) -> Option<Place> {
         "vcc_hi" => Place::Scalar(VCC + 1),
         "exec" | "exec_lo" => Place::Scalar(EXEC),
         "exec_hi" => Place::Scalar(EXEC + 1),
+        "flat_scratch" | "flat_scratch_lo" => Place::Scalar(FLAT_SCRATCH),
+        "flat_scratch_hi" => Place::Scalar(FLAT_SCRATCH + 1),
         "m0" => Place::Scalar(M0),
         "src_shared_base" => Place::Integer(SHARED_APERTURE),
         "src_private_base" => Place::Integer(PRIVATE_APERTURE),
-        // The instruction reads this from its encoding.
-        _ if text.starts_with("hwreg(") => Place::Nowhere,
+        // The instruction reads these from its encoding.
+        _ if text.starts_with("hwreg(") || text.starts_with("gpr_idx(") => Place::Nowhere,
         _ if text.starts_with('s') => Place::Scalar(register('s')?),
         _ if text.starts_with('v') => Place::Vector(register('v')?),
+        _ if text.starts_with('a') => Place::Vector(FIRST_ACCUMULATOR + register('a')?),
         // 1 / 2π is printed with too few digits for a double.
         _ if text.starts_with("0.1591") => Place::Float(f64::from_bits(0x3fc4_5f30_6dc9_c882)),
         _ if text.contains('.') => Place::Float(text.parse().ok()?),
@@ -183,9 +198,7 @@ fn modifier(instruction: &mut Instruction, text: &str) -> Option<()> {
         "idxen" => instruction.idxen = true,
         "offen" => instruction.offen = true,
         // Cache policies.
-        "slc" | "dlc" => {}
-        // Accepted for the grid barrier, which is all that compilers use the global data share for.
-        "gds" if matches!(instruction.word >> 18 & 0xff, 0x19 | 0x1d) => {}
+        "slc" | "dlc" | "scc" => {}
         "clamp" => instruction.clamp = true,
         "mul" => instruction.factor = Some(integer? as f32),
         "div" => instruction.factor = Some(1.0 / integer? as f32),
@@ -203,14 +216,8 @@ fn modifier(instruction: &mut Instruction, text: &str) -> Option<()> {
                 _ => Unused::Preserve,
             }
         }
-        "row_mask" => {
-            instruction.dpp.as_mut()?.enabled &=
-                integer.map(|rows| mask(|lane| has(rows as u32, lane / 16)))?
-        }
-        "bank_mask" => {
-            instruction.dpp.as_mut()?.enabled &=
-                integer.map(|banks| mask(|lane| has(banks as u32, lane / 4 % 4)))?
-        }
+        "row_mask" => instruction.dpp.as_mut()?.enabled &= lanes_in(integer?, |lane| lane / 16),
+        "bank_mask" => instruction.dpp.as_mut()?.enabled &= lanes_in(integer?, |lane| lane / 4 % 4),
         "bound_ctrl" => instruction.dpp.as_mut()?.zero_if_missing = true,
         "fi" => instruction.dpp.as_mut()?.fetch_inactive = true,
         _ => instruction.dpp = Some(Box::new(dpp(key, value)?)),
@@ -218,31 +225,46 @@ fn modifier(instruction: &mut Instruction, text: &str) -> Option<()> {
     Some(())
 }
 
-/// A pattern that moves data within each row of 16 lanes.
+/// The lanes whose group has its bit in `groups`.
+fn lanes_in(groups: i32, group_of: fn(usize) -> usize) -> u64 {
+    (0..WIDEST_WAVE).fold(0, |mask, lane| {
+        mask | u64::from(has(groups as u32, group_of(lane))) << lane
+    })
+}
+
+/// A pattern that moves data within each row of 16 lanes or, on gfx90a, between rows.
 fn dpp(pattern: &str, value: &str) -> Option<Dpp> {
     let (amount, order) = (
         number(value).unwrap_or(0) as usize,
         list(value).unwrap_or_default(),
     );
+    let span = if pattern.starts_with("wave_") || pattern == "row_bcast" {
+        WIDEST_WAVE
+    } else {
+        16
+    };
     let source: &dyn Fn(usize) -> usize = match pattern {
         "quad_perm" | "dpp8" => &|lane| lane - lane % order.len() + order[lane % order.len()],
-        "row_shl" => &|lane| lane + amount,
-        "row_shr" => &|lane| lane.wrapping_sub(amount),
-        "row_ror" => &|lane| (lane + 16 - amount) % 16,
+        "row_shl" | "wave_shl" => &|lane| lane + amount,
+        "row_shr" | "wave_shr" => &|lane| lane.wrapping_sub(amount),
+        "wave_rol" => &|lane| (lane + amount) % span,
+        "row_ror" | "wave_ror" => &|lane| (lane + span - amount) % span,
         "row_share" => &|_| amount,
         "row_xmask" => &|lane| lane ^ amount,
         "row_mirror" => &|lane| lane ^ 15,
         "row_half_mirror" => &|lane| lane ^ 7,
+        // The last lane of each 16 or 32 goes to the next 16 or 32.
+        "row_bcast" => &|lane| (lane & !amount).wrapping_sub(1),
         _ => return None,
     };
-    let from = lanes(|lane| {
-        Some(source(lane % 16))
-            .filter(|&from| from < 16)
-            .map(|from| (lane & 16 | from) as u8)
+    let from = std::array::from_fn(|lane| {
+        Some(source(lane % span))
+            .filter(|&from| from < span)
+            .map(|from| (lane - lane % span + from) as u8)
     });
     Some(Dpp {
         from,
-        enabled: u32::MAX,
+        enabled: u64::MAX,
         zero_if_missing: pattern == "dpp8",
         fetch_inactive: false,
     })

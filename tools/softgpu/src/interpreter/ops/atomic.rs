@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use super::address::{Roles, Space};
 use super::float::{max, min};
 use super::operation::{Operation, access};
-use crate::gfx1030::instruction::{Instruction, Operand, Place};
-use crate::gfx1030::value::{Float, LANES, Value, has, lanes};
+use crate::interpreter::instruction::{Instruction, Operand, Place};
+use crate::interpreter::value::{Float, LANES, Value, has, lanes};
 use crate::memory::Access;
 
 /// Takes the old bits and the two data operands, and gives the new bits.
@@ -26,11 +26,14 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
         )
     } else {
         let verb = rest.strip_prefix("atomic_")?;
-        (
-            verb.trim_end_matches("_x2"),
-            verb.ends_with("_x2"),
-            instruction.glc,
-        )
+        let is_wide = verb.ends_with("_x2") || verb.ends_with("_f64");
+        let verb = match verb {
+            "add_f32" | "add_f64" => "fadd",
+            "min_f64" => "fmin",
+            "max_f64" => "fmax",
+            _ => verb.trim_end_matches("_x2"),
+        };
+        (verb, is_wide, instruction.glc)
     };
     let mut roles = Roles::new(space, instruction, returns, true);
     if space != Space::Lds {

@@ -1,8 +1,9 @@
 //! Scalar and vector comparisons.
 
 use super::operation::{Operation, compute};
-use crate::gfx1030::instruction::Instruction;
-use crate::gfx1030::value::{Float, Value, f16, has, mask};
+use crate::interpreter::instruction::Instruction;
+use crate::interpreter::value::{Float, Value, f16, has, mask};
+use crate::interpreter::wave::Wave;
 
 /// A condition is the set of outcomes that satisfy it.
 const LESS: u8 = 1;
@@ -70,6 +71,12 @@ fn scalar<T: Value>(outcomes: u8, constant: Option<T>) -> Operation {
     })
 }
 
+fn set_result(wave: &mut Wave, instruction: &Instruction, result: u32) {
+    let result = result & wave.exec();
+    wave.set_mask(&instruction.operands[0], result);
+    wave.set_mask(&instruction.carry, result);
+}
+
 fn vector<T: Value>(outcomes: u8) -> Operation {
     compute(move |wave, instruction| {
         let (a, b) = (
@@ -77,7 +84,7 @@ fn vector<T: Value>(outcomes: u8) -> Operation {
             wave.source::<T>(instruction, 1),
         );
         let result = mask(|lane| holds(outcomes, a[lane], b[lane]));
-        wave.set_scalar(&instruction.operands[0], result & wave.exec());
+        set_result(wave, instruction, result);
     })
 }
 
@@ -88,7 +95,7 @@ fn class<T: Float>() -> Operation {
             wave.source::<u32>(instruction, 1),
         );
         let result = mask(|lane| has(classes[lane], class_of(values[lane])));
-        wave.set_scalar(&instruction.operands[0], result & wave.exec());
+        set_result(wave, instruction, result);
     })
 }
 

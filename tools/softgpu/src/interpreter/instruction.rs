@@ -1,15 +1,18 @@
 //! A decoded instruction's operands and modifiers.
 
-use super::value::{Lanes, Value};
+use super::value::{Value, WIDEST_WAVE};
 
 /// Flat addresses in these 4 GiB windows mean LDS and scratch. No allocation lies so high.
 pub(crate) const SHARED_APERTURE: u64 = 1 << 48;
 pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
 
 /// The scalar registers with names, at their numbers in the encoding.
+pub(crate) const FLAT_SCRATCH: usize = 102;
 pub(crate) const VCC: usize = 106;
 pub(crate) const M0: usize = 124;
 pub(crate) const EXEC: usize = 126;
+/// We number gfx90a's accumulators, of which there are as many, after the vector registers.
+pub(crate) const FIRST_ACCUMULATOR: usize = 256;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Place {
@@ -114,10 +117,10 @@ pub(crate) enum Unused {
 /// Data-parallel primitives: the first source comes from another lane.
 #[derive(Clone)]
 pub(crate) struct Dpp {
-    /// The lane that each lane reads, if it is inside the row.
-    pub from: Lanes<Option<u8>>,
+    /// The lane that each lane reads, if there is one.
+    pub from: [Option<u8>; WIDEST_WAVE],
     /// The lanes that the row and bank masks let write.
-    pub enabled: u32,
+    pub enabled: u64,
     /// A lane with no source reads zero, instead of not writing.
     pub zero_if_missing: bool,
     pub fetch_inactive: bool,
@@ -147,6 +150,8 @@ pub(crate) struct Instruction {
     pub carry: Operand,
     /// Set if not the whole destination is written.
     pub output: Option<(Field, Unused)>,
+    /// A 16-bit result clears the rest of its register.
+    pub clears_high_half: bool,
     pub factor: Option<f32>,
     pub clamp: bool,
     pub halves: Halves,

@@ -1,8 +1,8 @@
 //! The scalar ALU.
 
 use super::operation::{Operation, Shared, bit_field, compute, position};
-use crate::gfx1030::instruction::{EXEC, Instruction, M0};
-use crate::gfx1030::value::Value;
+use crate::interpreter::instruction::{EXEC, Instruction, M0};
+use crate::interpreter::value::Value;
 
 pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     let name = name.strip_prefix("s_")?;
@@ -184,7 +184,7 @@ fn logic(name: &str) -> Option<Operation> {
         _ => return None,
     };
     let narrow = move |a: u32, b: u32| function(a.into(), b.into()) as u32;
-    let saves_old = form == "saveexec_b32";
+    let saves_old = form.starts_with("saveexec");
     Some(match form {
         "b32" => tested(narrow),
         "b64" => tested(function),
@@ -193,6 +193,13 @@ fn logic(name: &str) -> Option<Operation> {
             let new = narrow(wave.scalar(&instruction.operands[1]), old);
             wave.set_scalar(&instruction.operands[0], if saves_old { old } else { new });
             wave.scalars[EXEC] = new;
+            wave.scc = new != 0;
+        }),
+        "saveexec_b64" | "wrexec_b64" => compute(move |wave, instruction| {
+            let old = wave.whole_exec();
+            let new = function(wave.scalar(&instruction.operands[1]), old);
+            wave.set_scalar(&instruction.operands[0], if saves_old { old } else { new });
+            wave.set_whole_exec(new);
             wave.scc = new != 0;
         }),
         _ => return None,

@@ -8,9 +8,9 @@
 
 use super::address::{Memories, Roles, Space};
 use super::operation::{Operation, access};
-use crate::gfx1030::instruction::{Field, Instruction, Place, Unused};
-use crate::gfx1030::value::{LANES, Lanes, lanes};
-use crate::gfx1030::wave::Wave;
+use crate::interpreter::instruction::{Field, Instruction, Place, Unused};
+use crate::interpreter::value::{LANES, Lanes, lanes};
+use crate::interpreter::wave::Wave;
 use crate::memory::{Access, Window};
 
 /// A contiguous piece of a lane's access.

@@ -4,8 +4,8 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::operation::{Operation, Shared, bit_field, compute};
 use crate::clock::{SHADER_MHZ, WALL_MHZ, ticks};
-use crate::gfx1030::instruction::{Instruction, PRIVATE_APERTURE, SHARED_APERTURE, VCC};
-use crate::gfx1030::wave::{State, Wave};
+use crate::interpreter::instruction::{Instruction, M0, PRIVATE_APERTURE, SHARED_APERTURE, VCC};
+use crate::interpreter::wave::{State, Wave};
 
 const HW_REG_MODE: u32 = 1;
 const HW_REG_SH_MEM_BASES: u32 = 15;
@@ -29,10 +29,10 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
         "s_branch" => branch(|_| true),
         "s_cbranch_scc0" => branch(|wave| !wave.scc),
         "s_cbranch_scc1" => branch(|wave| wave.scc),
-        "s_cbranch_vccz" => branch(|wave| wave.scalars[VCC] == 0),
-        "s_cbranch_vccnz" => branch(|wave| wave.scalars[VCC] != 0),
-        "s_cbranch_execz" => branch(|wave| wave.exec() == 0),
-        "s_cbranch_execnz" => branch(|wave| wave.exec() != 0),
+        "s_cbranch_vccz" => branch(|wave| wave.whole_mask(VCC) == 0),
+        "s_cbranch_vccnz" => branch(|wave| wave.whole_mask(VCC) != 0),
+        "s_cbranch_execz" => branch(|wave| wave.whole_exec() == 0),
+        "s_cbranch_execnz" => branch(|wave| wave.whole_exec() != 0),
         "s_getpc_b64" => {
             compute(|wave, instruction| wave.set_scalar(&instruction.operands[0], wave.pc))
         }
@@ -58,15 +58,12 @@ pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
         "s_trap" | "s_sethalt" => enter(State::Trapped),
         // The barrier gets the count again, so there is nothing to set up.
         "ds_gws_init" => Operation::Nothing,
-        "ds_gws_barrier" => compute(|wave, instruction| {
-            let first_lane = wave.exec().trailing_zeros() as usize;
-            if let Some(others) = wave
-                .vector(instruction.operands[0].register())
-                .get(first_lane)
-            {
-                wave.state = State::AtGridBarrier(others.saturating_add(1));
-            }
+
+        "s_set_gpr_idx_on" => compute(|wave, instruction| {
+            wave.scalars[M0] = wave.scalar(&instruction.operands[0]);
+            wave.indexed_operands = instruction.word >> 8 & 0xf;
         }),
+        "s_set_gpr_idx_off" => compute(|wave, _| wave.indexed_operands = 0),
 
         "s_memtime" => compute(|wave, instruction| {
             wave.set_scalar(&instruction.operands[0], ticks(SHADER_MHZ))

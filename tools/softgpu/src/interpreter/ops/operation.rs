@@ -1,9 +1,9 @@
 //! The form of an instruction's behaviour, and builders for the common shapes.
 
 use super::address::Memories;
-use crate::gfx1030::instruction::Instruction;
-use crate::gfx1030::value::{Value, lanes};
-use crate::gfx1030::wave::Wave;
+use crate::interpreter::instruction::Instruction;
+use crate::interpreter::value::{Value, lanes};
+use crate::interpreter::wave::Wave;
 
 type Compute = dyn Fn(&mut Wave, &Instruction) + Send + Sync;
 type Access = dyn Fn(&mut Wave, &Instruction, &mut Memories) -> Result<(), String> + Send + Sync;

@@ -1,8 +1,8 @@
 //! Vector integer and bitwise instructions.
 
 use super::operation::{Operation, Shared, binary, bit_field, compute, position, ternary, unary};
-use crate::gfx1030::instruction::Instruction;
-use crate::gfx1030::value::{Value, has, lanes, mask};
+use crate::interpreter::instruction::Instruction;
+use crate::interpreter::value::{Value, has, lanes, mask};
 
 pub(crate) fn find(name: &str, instruction: &Instruction) -> Option<Operation> {
     let name = name.strip_prefix("v_")?;
@@ -37,6 +37,7 @@ fn arithmetic(name: &str) -> Option<Operation> {
         "add3_u32" => ternary(|a: u32, b, c| a.wrapping_add(b).wrapping_add(c)),
         "add_nc_u16" | "add_nc_i16" => binary(u16::wrapping_add),
         "sub_nc_u16" | "sub_nc_i16" => binary(u16::wrapping_sub),
+        "subrev_nc_u16" => binary(|a, b: u16| b.wrapping_sub(a)),
         "mul_lo_u16" => binary(u16::wrapping_mul),
         "mad_u16" | "mad_i16" => ternary(|a: u16, b, c| a.wrapping_mul(b).wrapping_add(c)),
         "mad_u32_u16" => ternary(|a: u16, b: u16, c| (u32::from(a) * u32::from(b)).wrapping_add(c)),
@@ -78,6 +79,7 @@ fn saturating(name: &str) -> Option<Operation> {
         "sub_nc_u16" => binary(u16::saturating_sub),
         "sub_nc_i16" => binary(i16::saturating_sub),
         "subrev_nc_u32" => binary(|a, b: u32| b.saturating_sub(a)),
+        "subrev_nc_u16" => binary(|a, b: u16| b.saturating_sub(a)),
         _ => return None,
     })
 }
@@ -119,11 +121,11 @@ fn carry_chain(function: impl Fn(u64, u64, u64) -> u64 + Shared) -> Operation {
             wave.source::<u32>(instruction, 0),
             wave.source::<u32>(instruction, 1),
         );
-        let carries = wave.scalar(&instruction.operands[3]);
+        let carries = wave.mask(&instruction.operands[3]);
         let wide =
             lanes(|lane| function(a[lane].into(), b[lane].into(), has(carries, lane).into()));
         wave.write(instruction, &lanes(|lane| wide[lane] as u32));
-        wave.set_scalar(
+        wave.set_mask(
             &instruction.carry,
             mask(|lane| wide[lane] >> 32 != 0) & wave.written_lanes(instruction),
         );
@@ -141,7 +143,7 @@ fn wide_multiply_add<T: Value, Wide: Value>(
         );
         let result = |lane: usize| function(a[lane], b[lane], c[lane]);
         wave.write(instruction, &lanes(|lane| result(lane).0));
-        wave.set_scalar(
+        wave.set_mask(
             &instruction.carry,
             mask(|lane| result(lane).1) & wave.exec(),
         );

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::code::Code;
-use super::instruction::EXEC;
-use super::value::{LANES, has, lanes, mask};
+use super::instruction::FIRST_ACCUMULATOR;
+use super::value::{has, lanes};
 use super::wave::{State, Wave};
+use crate::arch::Arch;
 
 /// One dispatch of a kernel.
 pub(crate) struct Launch {
@@ -89,12 +90,14 @@ impl Kernel {
 
     /// Enough waves for a whole workgroup.
     pub(super) fn waves(&self, launch: &Launch) -> Vec<Wave> {
-        let registers = 8 * (1 + (self.resources[0] & 0x3f) as usize);
+        // On gfx90a the count includes the accumulators, which a wave adds when it first uses one.
+        let registers = FIRST_ACCUMULATOR.min(8 * (1 + (self.resources[0] & 0x3f) as usize));
         let items = launch.workgroup.iter().product::<u32>() as usize;
-        vec![
-            Wave::new(registers, launch.scratch_size.next_multiple_of(4) as usize);
-            items.div_ceil(LANES)
-        ]
+        let (width, scratch) = (
+            self.code.arch.wave_size(),
+            launch.scratch_size.next_multiple_of(4),
+        );
+        vec![Wave::new(width, registers, scratch as usize); items.div_ceil(width)]
     }
 
     /// The scalar registers that are the same in every wave of a launch.
@@ -133,14 +136,14 @@ impl Kernel {
             launch.workgroup[axis].min(launch.grid[axis] - id[axis] * launch.workgroup[axis])
         });
         let items = size.iter().product::<u32>() as usize;
-        let count = items.div_ceil(LANES);
+        let width = self.code.arch.wave_size();
+        let count = items.div_ceil(width);
 
         let mut position = [0; 3];
         for (number, wave) in waves.iter_mut().enumerate().take(count) {
             wave.pc = self.entry;
             wave.state = State::Running;
-            wave.scalars[EXEC] = mask(|lane| number * LANES + lane < items);
-            wave.scalars[EXEC + 1] = 0;
+            wave.set_whole_exec(u64::MAX >> (64 - width.min(items - number * width)));
 
             let system = [
                 (WORKGROUP_ID_X, id[0]),
@@ -162,10 +165,16 @@ impl Kernel {
                 *register = value;
             }
 
-            let positions = lanes(|_| advance(&mut position, size));
-            for (axis, register) in wave.vectors[..3].iter_mut().enumerate() {
-                register.0 = lanes(|lane| positions[lane][axis]);
-            }
+            wave.each_half(|half| {
+                let positions = lanes(|_| advance(&mut position, size));
+                if self.code.arch == Arch::Gfx90a {
+                    half.vectors[0].0 = positions.map(|[x, y, z]| x | y << 10 | z << 20);
+                    return;
+                }
+                for (axis, register) in half.vectors[..3].iter_mut().enumerate() {
+                    register.0 = lanes(|lane| positions[lane][axis]);
+                }
+            });
         }
         id
     }
