@@ -14,6 +14,7 @@
 //!
 //! # Other features
 //!
+//! - `rocblas`: the module of that name, for matrix products and other linear algebra.
 //! - `half`: `f16` and `bf16` in HIP buffers.
 //! - `ndarray`: conversions between MIGraphX's arguments and `ndarray`.
 //! - `nvidia`: run `hip` and the numerics check on NVIDIA GPUs too.
@@ -33,6 +34,8 @@ pub use hip;
 pub use migraphx;
 #[cfg(feature = "miopen")]
 pub use miopen;
+#[cfg(feature = "rocblas")]
+pub use rocblas;
 pub use rocm_loader as loader;
 
 /// The libraries that [`diagnose`] opens.
@@ -44,4 +47,6 @@ const ENABLED: &[loader::Component] = &[
     loader::Component::Miopen,
     #[cfg(feature = "migraphx")]
     loader::Component::Migraphx,
+    #[cfg(feature = "rocblas")]
+    loader::Component::Rocblas,
 ];

@@ -41,8 +41,9 @@ impl<'a> Operand<'a> {
         Self::new(name, Access::write(slice))
     }
 
+    /// The slice's address, or null if it is absent.
     #[inline(always)]
-    pub(crate) fn as_ptr(&self) -> *mut c_void {
+    pub fn as_ptr(&self) -> *mut c_void {
         self.access.map_or(null_mut(), |access| access.as_ptr())
     }
 }

@@ -9,6 +9,7 @@ use hip::{DeviceBuffer, Stream};
 #[derive(Debug)]
 pub struct Workspace {
     stream: Stream,
+    allocate: fn(&Stream, usize) -> hip::Result<DeviceBuffer<u8>>,
     direct: RefCell<DeviceBuffer<u8>>,
     /// Some kernels keep indices in the workspace, and another thread may launch a graph at any
     /// time. So graphs get a buffer of their own.
@@ -20,8 +21,21 @@ impl Workspace {
     pub fn new(stream: &Stream) -> hip::Result<Self> {
         Ok(Self {
             stream: stream.clone(),
+            allocate: Stream::zeros,
             direct: RefCell::new(stream.zeros(0)?),
             captured: RefCell::new(stream.zeros(0)?),
+        })
+    }
+
+    /// As [`new`](Self::new), without filling each new buffer with zeros.
+    ///
+    /// # Safety
+    /// Each byte is written before it is read.
+    pub unsafe fn uninit(stream: &Stream) -> hip::Result<Self> {
+        Ok(Self {
+            // SAFETY: the caller vouches for the reads.
+            allocate: |stream, bytes| unsafe { DeviceBuffer::uninit(stream.device(), bytes) },
+            ..Self::new(stream)?
         })
     }
 
@@ -37,7 +51,7 @@ impl Workspace {
             self.direct.borrow_mut()
         };
         if buffer.len() < bytes {
-            *buffer = self.stream.zeros(bytes)?;
+            *buffer = (self.allocate)(&self.stream, bytes)?;
         }
         Ok(buffer)
     }

@@ -3,6 +3,8 @@
 //! A further library is a row of [`TABLES`] and a module here, named as cudarc's, that has a
 //! `LIBRARY` and an `export!`. It calls NVIDIA's functions with `cu!(module::function(..))`.
 
+pub(crate) mod cublas;
+
 use std::{env, ffi::c_void, path::PathBuf, ptr::NonNull, sync::OnceLock};
 
 use libloading::Library;
@@ -13,7 +15,10 @@ use crate::cuda::open_first;
 pub(crate) type Find = fn(&str) -> Option<NonNull<c_void>>;
 
 /// The start of ROCm's names, the library that must be there, and the functions.
-pub(crate) static TABLES: &[(&str, &Toolkit, Find)] = &[("hiprtc", &NVRTC, crate::rtc::find)];
+pub(crate) static TABLES: &[(&str, &Toolkit, Find)] = &[
+    ("hiprtc", &NVRTC, crate::rtc::find),
+    ("rocblas_", &cublas::LIBRARY, cublas::find),
+];
 
 pub(crate) static NVRTC: Toolkit = Toolkit::new(
     "NVRTC",
