@@ -42,7 +42,7 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use ffi::capture_output;
 pub use ffi::mxr::version;
 pub use ffi::target::Target;
-pub use parse::{OnnxOptions, OnnxSignature, TfOptions};
+pub use parse::{OnnxDimension, OnnxMetadata, OnnxOptions, OnnxSignature, OnnxValue, TfOptions};
 pub use program::Program;
 pub use program::custom::{CustomOperation, register_operation};
 pub use run::{CompiledProgram, DeviceArgument, DeviceOutput};

@@ -83,7 +83,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::from_iter(rest);
     let runs_all = !all.is_empty() || arguments.filter.is_some();
 
-    let mut cases = testkit::cases!["suite" => the_lists_name_programs, the_cpu_target_takes_part];
+    let mut cases = testkit::cases!["suite" => the_lists_name_programs, every_program_builds, the_cpu_target_takes_part];
     cases.extend(controls::cases());
     for entry in programs::all().entries {
         if runs_all || SPREAD.contains(&entry.name.as_str()) {
@@ -138,6 +138,13 @@ fn the_lists_name_programs() {
             entries.iter().any(|entry| entry.base_name() == *name),
             "{name}"
         );
+    }
+}
+
+/// The builder's checks refuse none of AMD's programs, in the spread or not.
+fn every_program_builds() {
+    for entry in programs::all().entries {
+        suite::build(&entry.build).unwrap_or_else(|error| panic!("{}: {error}", entry.name));
     }
 }
 

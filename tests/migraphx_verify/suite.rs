@@ -19,7 +19,7 @@ pub(crate) struct Entry {
     pub(crate) section: &'static str,
     /// Upstream's name, with any template arguments in `<>`.
     pub(crate) name: String,
-    build: Box<Build>,
+    pub(crate) build: Box<Build>,
     condition: Option<(&'static str, bool)>,
 }
 

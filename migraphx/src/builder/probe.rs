@@ -29,6 +29,25 @@ pub(super) fn list<'a>(
 
 /// # Safety
 ///
+/// The caller has exclusive use of the module, which has no return and no parameter of this name.
+pub(super) unsafe fn parameter(
+    module: migraphx_module_t,
+    name: &str,
+    shape: &Shape,
+) -> Result<Owned<migraphx_instruction>> {
+    let (name, shape) = (c_string(name)?, shape.to_handle()?);
+    // SAFETY: the caller's promise. The module copies the name and the shape.
+    unsafe {
+        create!(migraphx_module_add_parameter(
+            module,
+            name.as_ptr(),
+            shape.as_raw()
+        ))
+    }
+}
+
+/// # Safety
+///
 /// The caller has exclusive use of the module, which has no return yet. The inputs and the
 /// sub-modules are live, and suit the operator as far as MIGraphX asserts it.
 pub(super) unsafe fn append(
@@ -71,14 +90,7 @@ pub(super) unsafe fn result_shape(
     unsafe {
         let program = create!(migraphx_program_create())?;
         let main = get!(migraphx_program_get_main_module(program.as_raw()))?;
-        let stand_in = |(index, shape): (usize, &Shape)| {
-            let (name, shape) = (c_string(&index.to_string())?, shape.to_handle()?);
-            create!(migraphx_module_add_parameter(
-                main,
-                name.as_ptr(),
-                shape.as_raw()
-            ))
-        };
+        let stand_in = |(index, shape): (usize, &Shape)| parameter(main, &index.to_string(), shape);
         let inputs = inputs
             .iter()
             .enumerate()

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::fmt;
 
 use migraphx_sys::{migraphx_instruction_t, migraphx_module_t};
+use model_check::builder::MAIN;
 
-use super::graph::{Graph, MAIN};
+use super::graph::Graph;
 use crate::error::{Result, ensure};
 use crate::program::Program;
 use crate::value::{Argument, Element, Operation, Shape};
@@ -125,6 +126,10 @@ impl<'b> Module<'b> {
     /// MIGraphX checks no index and no integer divisor. One that is a literal is checked here, and
     /// one that the main module takes from a parameter is checked at each
     /// [`eval`](crate::CompiledProgram::eval). One that the program computes is not checked.
+    ///
+    /// The operator is one of MIGraphX 7.1's public ones, or was
+    /// [registered](crate::register_operation). Any other, such as one that a later release adds,
+    /// needs [`add_instruction_unchecked`](Self::add_instruction_unchecked).
     #[doc(
         alias = "migraphx_module_add_instruction",
         alias = "migraphx_instructions_create"
@@ -183,7 +188,7 @@ impl<'b> Module<'b> {
 
     /// The C module, which stays the builder's and must not be changed.
     pub fn as_raw(self) -> migraphx_module_t {
-        self.builder.0.borrow().raw_module(self.index)
+        self.builder.0.borrow().modules[self.index]
     }
 
     /// # Safety
@@ -231,12 +236,12 @@ impl<'b> Module<'b> {
 impl Instruction<'_> {
     /// The shape of the result.
     pub fn shape(self) -> Shape {
-        self.builder.0.borrow().shape(self.index).clone()
+        self.builder.0.borrow().ledger.shape(self.index).clone()
     }
 
     /// The C instruction, which stays the builder's.
     pub fn as_raw(self) -> migraphx_instruction_t {
-        self.builder.0.borrow().raw_instruction(self.index)
+        self.builder.0.borrow().handle(self.index).as_raw()
     }
 }
 
@@ -249,7 +254,7 @@ impl fmt::Debug for ProgramBuilder {
 impl fmt::Debug for Module<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Module")
-            .field(&self.builder.0.borrow().module_name(self.index))
+            .field(&self.builder.0.borrow().ledger.module_name(self.index))
             .finish()
     }
 }

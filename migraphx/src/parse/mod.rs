@@ -1,7 +1,8 @@
 //! Reading models that other frameworks wrote.
 
+mod input;
 mod onnx;
 mod tf;
 
-pub use onnx::{OnnxOptions, OnnxSignature};
+pub use onnx::{OnnxDimension, OnnxMetadata, OnnxOptions, OnnxSignature, OnnxValue};
 pub use tf::TfOptions;

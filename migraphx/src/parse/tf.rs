@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use migraphx_sys::migraphx_tf_options;
+use model_check::{Source, tensorflow};
 
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::ffi::mxr;
 use crate::ffi::{Owned, c_path, c_string, call, create, registry};
-use crate::parse::onnx::check::{self, Source};
 use crate::program::{Metadata, Program};
 use crate::value::parameter;
 
@@ -112,7 +112,7 @@ impl Program {
     /// Reads a frozen TensorFlow graph from memory.
     #[doc(alias = "migraphx_parse_tf_buffer")]
     pub fn parse_tf_buffer(graph: &[u8], options: &TfOptions) -> Result<Self> {
-        check::tensorflow(Source::from_bytes(graph))?;
+        tensorflow::check(Source::from_bytes(graph))?;
         let handle = options.to_handle()?;
         let _tables = registry::read();
         // SAFETY: the options are live, and the graph is only read.
@@ -136,7 +136,10 @@ impl Program {
         };
         let program = Self::new(
             parsed.map_err(|error| error.meaning(ErrorKind::InvalidModel))?,
-            Metadata::default(),
+            Metadata {
+                loop_order: Some(Default::default()),
+                ..Metadata::default()
+            },
         )?;
         for name in options.inputs.keys() {
             let known = program.parameter_shape(name).is_some();

@@ -1,8 +1,6 @@
 //! A program that has not been compiled.
 
 pub(crate) mod custom;
-pub(crate) mod rules;
-pub(crate) mod slice_bounds;
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -10,11 +8,11 @@ use std::fmt;
 use std::path::Path;
 
 use migraphx_sys::{migraphx_program, migraphx_program_t};
+use model_check::rules::InputRules;
 
 use crate::error::{Result, bail, ensure};
 use crate::ffi::mxr::{self, Node};
 use crate::ffi::{self, Object, Owned, call, create, get, registry};
-use crate::program::rules::InputRules;
 use crate::value::parameter::{self, Parameter};
 use crate::value::{Argument, Inputs, Shape, shape_handle};
 use crate::workarounds::empty_literals;

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeSet;
 
+use model_check::rules::InputRules;
 use twox_hash::XxHash3_128;
 
 use crate::error::{Result, bail, ensure};
 use crate::ffi::mxr::{self, Node};
 use crate::ffi::target::Target;
 use crate::program::Metadata;
-use crate::program::rules::InputRules;
 use crate::value::saved_tensor;
 use crate::workarounds::form::{Edits, Form};
 use crate::workarounds::loop_order::LoopOrder;
@@ -35,7 +35,7 @@ impl Notes {
     fn decode(saved: Node<'_>) -> Result<Self> {
         let text = |key| saved.find(key).map(Node::text).transpose();
         Ok(Self {
-            rules: InputRules::decode(saved.field("rules")?)?,
+            rules: InputRules::decode(&saved.field("rules")?.0.to_owned())?,
             arch: text("arch")?.map(str::to_owned),
             key: text("key")?.map(str::to_owned),
         })

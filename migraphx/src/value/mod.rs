@@ -1,6 +1,7 @@
 //! What programs take and give: element types, shapes, arguments and operators.
 
 mod argument;
+mod checked;
 mod data_type;
 mod inputs;
 #[cfg(feature = "ndarray")]

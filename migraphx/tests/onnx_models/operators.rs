@@ -173,7 +173,8 @@ fn counts_are_in_range() {
             .op("Range", &["from", "to", "step"], "y")
             .output("y")
     };
-    guards(range, 1 << 38, [0, -1, 1]);
+    guards(range, 1 << 38, [0, 1]);
+    assert_eq!(values(parse(&range(-1))), [0.; 0]);
     let divide = |[dividend, divisor]: [i32; 2]| {
         holding(Tensor::scalar(dividend))
             .initializer("by", Tensor::scalar(divisor))

@@ -7,6 +7,32 @@ pub(crate) fn parse(graph: &Graph) -> Result<Program> {
     Program::parse_onnx_buffer(&graph.model(), &OnnxOptions::new())
 }
 
+/// As MIGraphX alone parses it.
+pub(crate) fn parse_bare(graph: &Graph) -> Result<Program> {
+    // SAFETY: the tests give this only models whose shapes and indices are sound.
+    Program::parse_onnx_buffer(&graph.model(), &unsafe { OnnxOptions::new().unchecked() })
+}
+
+/// The model gives these values, and MIGraphX alone gives others.
+#[track_caller]
+pub(crate) fn is_repaired(graph: &Graph, expected: &[f64]) {
+    assert_eq!(values(parse(graph)), expected);
+    assert_ne!(
+        values(parse_bare(graph)),
+        expected,
+        "MIGraphX has been mended"
+    );
+}
+
+/// The values of the first output of a run on these inputs.
+#[track_caller]
+pub(crate) fn eval_on(program: Program, target: Target, inputs: &[(&str, &Argument)]) -> Vec<f64> {
+    let mut program = program.compile(target).unwrap();
+    program.eval(inputs.iter().copied()).unwrap()[0]
+        .to_f64_vec()
+        .unwrap()
+}
+
 #[track_caller]
 pub(crate) fn compile(graph: &Graph) -> CompiledProgram {
     parse(graph).unwrap().compile(Target::Ref).unwrap()

@@ -11,6 +11,7 @@ mod files;
 mod gpu;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod operators;
 mod process;
 mod support;
 
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
         gpu::cases(),
         #[cfg(feature = "ndarray")]
         ndarray::cases(),
+        operators::cases(),
         process::cases(),
     ];
     testkit::run_cases(cases.into_iter().flatten().collect())

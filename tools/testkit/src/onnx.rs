@@ -15,8 +15,6 @@
 //! Nothing is validated: what a test writes is what the file holds. The field numbers are those
 //! of `onnx.proto`.
 
-use prost::encoding::{bytes, float, int64};
-
 /// An encoded protobuf message, for fields and formats that the builders do not cover.
 #[derive(Clone, Debug, Default)]
 pub struct Message(Vec<u8>);
@@ -28,20 +26,31 @@ impl Message {
     }
 
     /// Appends an integer field.
-    pub fn int(mut self, field: u32, value: i64) -> Self {
-        int64::encode(field, &value, &mut self.0);
-        self
+    pub fn int(self, field: u32, value: i64) -> Self {
+        self.varint(field as usize * 8).varint(value as usize)
     }
 
     /// Appends a `float` field.
-    pub fn float(mut self, field: u32, value: f32) -> Self {
-        float::encode(field, &value, &mut self.0);
-        self
+    pub fn float(self, field: u32, value: f32) -> Self {
+        self.varint(field as usize * 8 + 5)
+            .raw(&value.to_le_bytes())
     }
 
     /// Appends a string, bytes or a nested message.
-    pub fn bytes(mut self, field: u32, value: impl AsRef<[u8]>) -> Self {
-        bytes::encode(field, &value.as_ref().to_vec(), &mut self.0);
+    pub fn bytes(self, field: u32, value: impl AsRef<[u8]>) -> Self {
+        let value = value.as_ref();
+        self.varint(field as usize * 8 + 2)
+            .varint(value.len())
+            .raw(value)
+    }
+
+    fn varint(mut self, value: usize) -> Self {
+        prost::encode_length_delimiter(value, &mut self.0).expect("a vector takes any write");
+        self
+    }
+
+    fn raw(mut self, bytes: &[u8]) -> Self {
+        self.0.extend(bytes);
         self
     }
 

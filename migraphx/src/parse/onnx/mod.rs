@@ -1,12 +1,11 @@
 //! Reading ONNX models.
 
-pub(crate) mod check;
-mod input_rules;
 mod options;
-mod parse;
+mod program;
 mod signature;
-mod source;
+mod symbols;
 mod tensor;
 
+pub use model_check::onnx::{Dimension as OnnxDimension, Metadata as OnnxMetadata};
 pub use options::OnnxOptions;
-pub use signature::OnnxSignature;
+pub use signature::{OnnxSignature, OnnxValue};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use migraphx_sys::migraphx_onnx_options;
+use model_check::onnx::Settings;
 
 use crate::error::{Result, ensure};
 use crate::ffi::{Owned, c_string, call, create};
@@ -18,6 +19,7 @@ use crate::value::shape_handle::{dimension_handle, dimensions_handle};
 /// ```
 /// use migraphx::OnnxOptions;
 ///
+/// let by_symbol = OnnxOptions::new().dimension("batch", 4).dimension("sequence", 128);
 /// let fixed = OnnxOptions::new().input_lengths("input_ids", &[4, 128]);
 /// let any_batch = OnnxOptions::new().dynamic_input("image", [1..=8, 3..=3, 224..=224, 224..=224]);
 /// ```
@@ -26,10 +28,13 @@ use crate::value::shape_handle::{dimension_handle, dimensions_handle};
 pub struct OnnxOptions {
     /// A fixed length is a dimension that allows only that length.
     pub(crate) inputs: BTreeMap<String, Vec<DynamicDimension>>,
+    pub(crate) symbols: BTreeMap<String, DynamicDimension>,
     pub(crate) default_dimension: Option<DynamicDimension>,
     pub(crate) default_loop_iterations: Option<u32>,
     pub(crate) limit_loop_iterations: Option<u32>,
     pub(crate) external_data: Option<PathBuf>,
+    /// Set only by the `unsafe` method of this name.
+    pub(crate) unchecked: bool,
 }
 
 impl OnnxOptions {
@@ -57,6 +62,21 @@ impl OnnxOptions {
             name.into(),
             dimensions.into_iter().map(Into::into).collect(),
         );
+        self
+    }
+
+    /// Sets the length (`4`) or the range (`1..=8`) of the symbol `name`, in every input that has
+    /// it. Lengths that are set for a whole input come first.
+    ///
+    /// A symbol that is a sum, such as `past_length + 1`, follows from its terms.
+    /// [`OnnxSignature`](crate::OnnxSignature) gives a model's symbols, and any other name is an error.
+    #[must_use]
+    pub fn dimension(
+        mut self,
+        name: impl Into<String>,
+        length: impl Into<DynamicDimension>,
+    ) -> Self {
+        self.symbols.insert(name.into(), length.into());
         self
     }
 
@@ -92,6 +112,44 @@ impl OnnxOptions {
     pub fn external_data_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.external_data = Some(folder.into());
         self
+    }
+
+    /// Hands the model to MIGraphX as it is, for a MIGraphX that can do more than this crate knows.
+    ///
+    /// Nothing is checked, neither the model nor the values of its inputs at each run, and no node
+    /// that MIGraphX is known to compute wrongly is replaced.
+    ///
+    /// # Safety
+    ///
+    /// MIGraphX can parse, compile and run each model that is read with these options or a clone of
+    /// them, on the inputs that it will be given, without undefined behaviour.
+    #[must_use]
+    pub unsafe fn unchecked(mut self) -> Self {
+        self.unchecked = true;
+        self
+    }
+
+    /// What these options mean for the check.
+    pub(super) fn to_settings(&self) -> Settings {
+        let fixed =
+            |dimension: &DynamicDimension| dimension.is_fixed().then(|| *dimension.range().end());
+        let mut settings = Settings::default();
+        for (name, dimensions) in &self.inputs {
+            settings
+                .input_dims
+                .insert(name.clone(), dimensions.iter().map(fixed).collect());
+        }
+        if let Some(dimension) = &self.default_dimension {
+            settings.default_dim = fixed(dimension);
+        }
+        if let Some(iterations) = self.default_loop_iterations {
+            settings.default_loop_iterations = iterations.into();
+        }
+        if let Some(iterations) = self.limit_loop_iterations {
+            settings.max_loop_iterations = iterations.into();
+        }
+        settings.external_data = self.external_data.clone();
+        settings
     }
 
     /// The C options, less the folder of the external data.

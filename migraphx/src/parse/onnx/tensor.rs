@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::check::{self, Element, Source, TensorData};
-use super::source::read_file;
-use crate::error::{Error, ErrorKind, Result, bail};
+use model_check::onnx::{self, TensorData};
+
+use crate::error::{Result, bail};
+use crate::parse::input::Input;
 use crate::value::{Argument, DataType, Shape};
 
 impl Argument<'static> {
@@ -13,8 +14,7 @@ impl Argument<'static> {
     /// A tensor of rank 0 becomes a [scalar](Shape::scalar). External data is looked for beside the
     /// file.
     pub fn read_onnx(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        read_file(path, |source| decode(source, path.parent()))
+        decode(Input::File(path.as_ref()))
     }
 
     /// Reads an ONNX `TensorProto` from memory.
@@ -26,18 +26,19 @@ impl Argument<'static> {
     /// # Ok::<(), migraphx::Error>(())
     /// ```
     pub fn from_onnx_bytes(tensor: &[u8]) -> Result<Self> {
-        decode(Source::from_bytes(tensor), None)
+        decode(Input::Buffer(tensor))
     }
 }
 
-fn decode(source: Source, folder: Option<&Path>) -> Result<Argument<'static>> {
-    let TensorData {
-        element,
-        lens,
-        mut data,
-    } = check::tensor(source, folder)
-        .map_err(|fault| Error::new(ErrorKind::InvalidFile, fault.to_string()))?;
-    let data_type = data_type(element)?;
+fn decode(input: Input) -> Result<Argument<'static>> {
+    input.read(|source| convert(onnx::tensor(source, input.folder())?))
+}
+
+fn convert(tensor: TensorData) -> Result<Argument<'static>> {
+    let (lens, mut data) = (tensor.lens, tensor.data);
+    let Some(data_type) = DataType::from_onnx(tensor.element) else {
+        bail!(NotSupported, "an argument cannot hold 4-bit integers");
+    };
     if cfg!(target_endian = "big") {
         data.chunks_mut(data_type.size()).for_each(<[u8]>::reverse);
     }
@@ -47,27 +48,4 @@ fn decode(source: Source, folder: Option<&Path>) -> Result<Argument<'static>> {
         Shape::new(data_type, &lens)
     }?;
     Argument::from_bytes(&shape, &data)?.into_owned()
-}
-
-fn data_type(element: Element) -> Result<DataType> {
-    Ok(match element {
-        Element::BOOL => DataType::Bool,
-        Element::U8 => DataType::U8,
-        Element::I8 => DataType::I8,
-        Element::U16 => DataType::U16,
-        Element::I16 => DataType::I16,
-        Element::U32 => DataType::U32,
-        Element::I32 => DataType::I32,
-        Element::U64 => DataType::U64,
-        Element::I64 => DataType::I64,
-        Element::F16 => DataType::F16,
-        Element::BF16 => DataType::BF16,
-        Element::F32 => DataType::F32,
-        Element::F64 => DataType::F64,
-        Element::F8E4M3FN => DataType::F8E4M3Fn,
-        Element::F8E4M3FNUZ => DataType::F8E4M3Fnuz,
-        Element::F8E5M2 => DataType::F8E5M2,
-        Element::F8E5M2FNUZ => DataType::F8E5M2Fnuz,
-        _ => bail!(NotSupported, "an argument cannot hold 4-bit integers"),
-    })
 }

@@ -3,8 +3,8 @@ use testkit::Rng;
 
 use super::*;
 use crate::error::ErrorKind;
-use crate::program::rules::{Demand, Rule};
 use crate::value::Argument;
+use model_check::rules::{Demand, Rule};
 
 /// The parts of a compiled program that `open` reads.
 fn program() -> Vec<u8> {

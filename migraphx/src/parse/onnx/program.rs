@@ -1,0 +1,170 @@
+//! Turning an ONNX model into a program.
+
+use std::path::Path;
+
+use migraphx_sys::migraphx_program;
+use model_check::Source;
+use model_check::onnx::{self, Checked};
+
+use super::options::OnnxOptions;
+use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::ffi::{Owned, c_path, call, create, registry};
+use crate::parse::input::Input;
+use crate::program::{Metadata, Program};
+
+impl Program {
+    /// Reads an ONNX model from a file, with the default [options](OnnxOptions).
+    #[doc(alias = "migraphx_parse_onnx")]
+    pub fn parse_onnx(path: impl AsRef<Path>) -> Result<Self> {
+        Self::parse_onnx_with(path, &OnnxOptions::new())
+    }
+
+    /// Reads an ONNX model from a file.
+    ///
+    /// The model is checked before MIGraphX sees it, so that a damaged one is an
+    /// [`InvalidModel`](ErrorKind::InvalidModel) error and not a crash. That does not make a
+    /// hostile model harmless: run those in a process of their own.
+    ///
+    /// Nodes that MIGraphX is known to compute wrongly are replaced or refused. Where it gets only
+    /// some values wrong, a warning goes to the `log` crate.
+    pub fn parse_onnx_with(path: impl AsRef<Path>, options: &OnnxOptions) -> Result<Self> {
+        parse(Input::File(path.as_ref()), options)
+    }
+
+    /// Reads an ONNX model from memory. If it has external data, the options must name
+    /// [their folder](OnnxOptions::external_data_folder).
+    #[doc(alias = "migraphx_parse_onnx_buffer")]
+    pub fn parse_onnx_buffer(model: &[u8], options: &OnnxOptions) -> Result<Self> {
+        parse(Input::Buffer(model), options)
+    }
+}
+
+fn parse(input: Input, options: &OnnxOptions) -> Result<Program> {
+    input.read(|source| {
+        let inputs = || Ok::<_, Error>(onnx::describe(input.source()?)?.inputs);
+        let applied = match options.symbols.is_empty() {
+            true => options.clone(),
+            false => options.with_symbols_applied(&inputs()?)?,
+        };
+        if options.unchecked {
+            // SAFETY: whoever set the option has vouched for the model.
+            let handle = unsafe { parse_as_it_is(input, None, &applied) }?;
+            return Program::new(handle, Metadata::default());
+        }
+        parse_checked(input, source, &applied).map_err(|error| {
+            let inputs = inputs().unwrap_or_default();
+            let unset = options.unset_symbols(&inputs);
+            if unset.is_empty() || error.kind() != ErrorKind::InvalidModel {
+                return error;
+            }
+            error.context(format_args!(
+                "the symbolic dimensions {unset:?} became 1, since `OnnxOptions::dimension` does not set them"
+            ))
+        })
+    })
+}
+
+/// Checks `source` and then has MIGraphX parse `input`, which is the same bytes.
+fn parse_checked(input: Input, source: Source, options: &OnnxOptions) -> Result<Program> {
+    // Options that cannot be used are reported before the model is.
+    options.to_handle()?;
+    let mut checked = onnx::check(source, input.folder(), &options.to_settings())?;
+    let folder = input.folder().filter(|_| checked.has_external_data());
+    // SAFETY: it is given only the model that has passed the check, or the first of its nodes.
+    let parse = |input: Input, folder| unsafe { parse_as_it_is(input, folder, options) };
+    let parsed = match checked.rewritten()? {
+        Some(bytes) => parse(Input::Buffer(&bytes), folder),
+        None => parse(input, None),
+    };
+    let parse_part = |part: &[u8]| parse(Input::Buffer(part), folder).err();
+    let handle = parsed.map_err(|error| name_dynamic_node(error, &mut checked, parse_part))?;
+    for warning in checked.warnings() {
+        log::warn!("{warning}");
+    }
+    let metadata = Metadata {
+        rules: checked.rules().clone(),
+        loop_order: (!checked.has_subgraphs()).then(Default::default),
+        ..Metadata::default()
+    };
+    let program = Program::new(handle, metadata)?;
+
+    // The results that remain would silently move up.
+    let (made, outputs) = (
+        program.output_shapes().len(),
+        Vec::from_iter(checked.outputs()),
+    );
+    ensure!(
+        made == outputs.len(),
+        NotSupported,
+        "MIGraphX computes only {made} of the outputs {outputs:?}; remove those that are optional \
+         outputs of an operator, such as the indices of MaxPool"
+    );
+    Ok(program)
+}
+
+/// MIGraphX does not say which node cannot take a dynamic shape, so it is asked about parts of the
+/// model. `parse_part` gives the error for one.
+fn name_dynamic_node(
+    error: Error,
+    checked: &mut Checked,
+    parse_part: impl Fn(&[u8]) -> Option<Error>,
+) -> Error {
+    let message = error.to_string();
+    if !message.to_lowercase().contains("dynamic") {
+        return error;
+    }
+    match checked.first_failing_node(|part| {
+        parse_part(part).is_some_and(|own| own.to_string().ends_with(reason(&message)))
+    }) {
+        Some(node) => error.context(format_args!(
+            "MIGraphX needs fixed lengths for {node}; parse and compile a program for each length"
+        )),
+        None => error,
+    }
+}
+
+/// What follows the name of the C function, which differs between a file and a buffer.
+fn reason(message: &str) -> &str {
+    message
+        .split_once(' ')
+        .map_or(message, |(_, reason)| reason)
+}
+
+/// `folder` has the external data, unless the options name another or the input is a file.
+///
+/// # Safety
+///
+/// MIGraphX can parse the model without undefined behaviour.
+unsafe fn parse_as_it_is(
+    input: Input,
+    folder: Option<&Path>,
+    options: &OnnxOptions,
+) -> Result<Owned<migraphx_program>> {
+    let handle = options.to_handle()?;
+    let (raw, _tables) = (handle.as_raw(), registry::read());
+    // SAFETY: the caller's promise. The options are this call's own, the strings end in NUL, and
+    // the model is only read.
+    unsafe {
+        if let Some(folder) = options.external_data.as_deref().or(folder) {
+            // MIGraphX would take an empty path for none.
+            let folder = c_path(&Path::new(".").join(folder))?;
+            call!(migraphx_onnx_options_set_external_data_path(
+                raw,
+                folder.as_ptr()
+            ))?;
+        }
+        match input {
+            // Only this form finds external data beside the model in every release.
+            Input::File(path) => {
+                let name = c_path(path)?;
+                create!(migraphx_parse_onnx(name.as_ptr(), raw))
+            }
+            Input::Buffer(bytes) => create!(migraphx_parse_onnx_buffer(
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                raw
+            )),
+        }
+    }
+    .map_err(|error| error.meaning(ErrorKind::InvalidModel))
+}

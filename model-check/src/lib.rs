@@ -1,0 +1,33 @@
+//! Looks at a model before MIGraphX does, and refuses or rewrites what it would get wrong.
+//!
+//! MIGraphX trusts a model: it copies as many bytes as a tensor's dimensions say, and indexes with
+//! whatever a node gives it. This crate tests what MIGraphX takes for granted, in [`onnx`] and
+//! [`tensorflow`] files and in the steps of a [`builder`]. What depends on the values of an input
+//! becomes [`rules`] for each run. Nothing here calls MIGraphX.
+//!
+//! ```no_run
+//! use model_check::{Source, onnx};
+//!
+//! let source = Source::open("model.onnx".as_ref())?;
+//! let checked = onnx::check(source, Some(".".as_ref()), &onnx::Settings::default())?;
+//! println!("{:?}", checked.warnings());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod axes;
+pub mod builder;
+mod element;
+mod fault;
+mod limits;
+pub mod onnx;
+mod operators;
+mod order;
+mod protobuf;
+pub mod rules;
+pub mod tensorflow;
+
+pub use element::Element;
+pub use fault::{Fault, FaultKind, Result};
+pub use protobuf::source::Source;

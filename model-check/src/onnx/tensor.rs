@@ -1,0 +1,40 @@
+//! A tensor in a file of its own, as ONNX's test data has them.
+
+use std::path::Path;
+
+use super::graph::proto::Tensor;
+use super::graph::store::Store;
+use crate::element::Element;
+use crate::fault::{FaultKind, Result};
+use crate::protobuf::source::Source;
+use crate::protobuf::wire;
+
+/// The contents of a `TensorProto`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TensorData {
+    /// The type of the elements.
+    pub element: Element,
+    /// The dimensions.
+    pub lens: Vec<usize>,
+    /// Little-endian, and exactly as long as `lens` need.
+    pub data: Vec<u8>,
+}
+
+/// Reads one `TensorProto`. `folder` is that of its file, if it has one.
+pub fn tensor(source: Source, folder: Option<&Path>) -> Result<TensorData> {
+    read(Store::new(source, folder)).map_err(|fault| fault.of(FaultKind::File))
+}
+
+fn read(mut store: Store) -> Result<TensorData> {
+    let tensor = Tensor {
+        span: 0..store.source.len(),
+        ..wire::decode_file(&mut store.source)?
+    };
+    store.check(&tensor)?;
+    Ok(TensorData {
+        element: Element::new(tensor.element.into())?,
+        lens: tensor.dims.iter().map(|&len| len as usize).collect(),
+        data: store.data(&tensor)?,
+    })
+}

@@ -1,0 +1,143 @@
+//! What a program needs of the values in its inputs.
+//!
+//! MIGraphX checks no index and no divisor. The checks of a model and of a builder find the inputs
+//! that are used as such, and these rules then follow the program through compiling and saving.
+
+mod demand;
+mod slices;
+mod stored;
+
+pub(crate) use demand::Breach;
+pub use demand::Demand;
+pub(crate) use slices::List;
+pub use slices::SliceBounds;
+
+use crate::element::Element;
+use crate::fault::{FaultKind, Result, ensure, fault};
+
+/// An input of a run, in host memory.
+pub trait Tensor {
+    /// Why the elements could not be changed.
+    type Error;
+
+    /// The type of the elements.
+    fn element(&self) -> Option<Element>;
+
+    /// The elements in row-major order. Floats are rounded down, and NaN is the least integer.
+    fn integers(&self) -> impl Iterator<Item = i64>;
+
+    /// Whether every element is exactly zero.
+    fn is_zero(&self) -> bool;
+
+    /// Replaces each element of an integral type, given its position and its value.
+    fn map_integers(&mut self, map: impl FnMut(usize, i64) -> i64) -> Result<(), Self::Error>;
+}
+
+/// A demand on one input of a program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    /// The input's name.
+    pub input: String,
+    /// What its elements must be.
+    pub demand: Demand,
+    /// What the program uses the input as, such as "an index of `gather`".
+    pub role: String,
+}
+
+impl Rule {
+    fn check<'a, T: Tensor + 'a>(&self, find: &impl Fn(&str) -> Option<&'a T>) -> Result<()> {
+        let Self {
+            input,
+            demand,
+            role,
+        } = self;
+        let holds_minimum = |dividend: &T| {
+            let minimum = dividend.element().and_then(Element::trapping_dividend);
+            dividend.integers().any(|value| Some(value) == minimum)
+        };
+        match demand {
+            Demand::DividesSafely(dividend) if !find(dividend).is_some_and(holds_minimum) => Ok(()),
+            Demand::Slices(bounds) => bounds
+                .check(|name| Some(find(name)?.integers().collect()))
+                .map_err(|fault| fault.within(format_args!("input `{input}`, as {role}"))),
+            Demand::ZeroUnless(other) => {
+                let may_be_zero = |name: &String| find(name).is_none_or(T::is_zero);
+                ensure!(
+                    may_be_zero(input) || may_be_zero(other),
+                    "input `{input}`, as {role}, must be zero"
+                );
+                Ok(())
+            }
+            _ => match find(input).and_then(|tensor| demand.breach(tensor.integers())) {
+                Some(breach) => Err(fault!("input `{input}`: {}", breach.describe(role))),
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.input == other.input && self.demand == other.demand
+    }
+}
+
+/// The rules for all inputs of a program.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InputRules(Vec<Rule>);
+
+impl InputRules {
+    /// Whether any input will do.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds a rule, unless one makes the same demand of the same input.
+    pub fn add(&mut self, rule: Rule) {
+        if !self.0.iter().any(|other| other.is_like(&rule)) {
+            self.0.push(rule);
+        }
+    }
+
+    /// Adds the rules that hold whichever of two branches runs.
+    pub(crate) fn add_common(&mut self, one: Self, other: &Self) {
+        let is_common = |rule: &Rule| other.0.iter().any(|other| other.is_like(rule));
+        for rule in one.0.into_iter().filter(is_common) {
+            self.add(rule);
+        }
+    }
+
+    /// Orders the rules by kind, and then by input. Keys of caches depend on this order.
+    pub(crate) fn sort(&mut self) {
+        let kind = |demand: &Demand| match demand {
+            Demand::Within(_) => 0,
+            Demand::Excludes(_) => 1,
+            Demand::DividesSafely(_) => 2,
+            Demand::Lengths(_) => 3,
+            _ => 4,
+        };
+        self.0
+            .sort_by_key(|rule| (kind(&rule.demand), rule.input.clone()));
+    }
+
+    /// Checks the inputs, which `find` looks up by name. One that it does not find passes.
+    #[inline]
+    pub fn check<'a, T: Tensor + 'a>(&self, find: impl Fn(&str) -> Option<&'a T>) -> Result<()> {
+        let checked = self.0.iter().try_for_each(|rule| rule.check(&find));
+        checked.map_err(|fault| fault.of(FaultKind::Input))
+    }
+
+    /// Changes generated integers so that they meet the rules for the input `name`.
+    pub fn repair<T: Tensor>(&self, name: &str, tensor: &mut T) -> Result<(), T::Error> {
+        if !tensor.element().is_some_and(Element::is_integer) {
+            return Ok(());
+        }
+        for rule in &self.0 {
+            if let Demand::Slices(bounds) = &rule.demand {
+                tensor.map_integers(|position, value| bounds.repair(name, position, value))?;
+            } else if rule.input == name {
+                tensor.map_integers(|position, value| rule.demand.repair(position, value))?;
+            }
+        }
+        Ok(())
+    }
+}
