@@ -73,6 +73,16 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
                 _ => count_here(|| Ok(lane.launch()?)),
             }
         }
+        #[cfg(feature = "rocblas")]
+        Ok(job @ ("raw GEMM" | "our GEMM" | "our GEMM and views")) => {
+            let stream = rocm::hip::Stream::new(rocm::hip::Device::new(0)?)?;
+            let mut product = crate::products::Product::new(&stream, 8, |value| value)?;
+            match job {
+                "raw GEMM" => count_here(|| product.rocblas()),
+                "our GEMM" => product.ours(|product| count_here(product)),
+                _ => count_here(|| product.ours_with_views()),
+            }
+        }
         Ok("raw eval") => OneAdd::new().and_then(|mut add| count_here(|| add.raw())),
         Ok("our eval") => OneAdd::new().and_then(|mut add| count_here(|| add.ours())),
         _ => {
@@ -82,6 +92,16 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
                 let hip = Some("hipModuleLaunchKernel");
                 let (raw, ours) = (count("raw launch", hip)?, count("our launch", hip)?);
                 println!("| {job} | {raw:.0} | {ours:.0} | {:+.0} |", ours - raw);
+            }
+            if cfg!(feature = "rocblas") && bench.wants("GEMM") {
+                let raw = count("raw GEMM", Some("rocblas_gemm_ex"))?;
+                for job in ["GEMM", "GEMM and views"] {
+                    let ours = count(&format!("our {job}"), Some("rocblas_gemm_ex"))?;
+                    println!(
+                        "| {job}, outside rocBLAS | {raw:.0} | {ours:.0} | {:+.0} |",
+                        ours - raw
+                    );
+                }
             }
             let job = "MIGraphX eval of one add on ref";
             if bench.wants(job) {

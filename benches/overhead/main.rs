@@ -11,6 +11,8 @@ mod launches;
 mod numerics;
 mod objects;
 mod plot;
+#[cfg(feature = "rocblas")]
+mod products;
 mod raw;
 mod rig;
 mod row;
@@ -45,6 +47,8 @@ fn main() -> Result<()> {
     } else {
         measure_hip::<HipRuntime>(&mut bench, &rig)?;
     }
+    #[cfg(feature = "rocblas")]
+    products::small(&mut bench, &rig).and_then(|()| products::large(&mut bench, &rig))?;
     inference::one_add(&mut bench)?;
     bench.finish()
 }

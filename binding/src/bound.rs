@@ -80,10 +80,16 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
             }
         }
         let pointers = operands.each_ref().map(Operand::as_ptr);
-        // An absent operand repeats another's access, which spares an allocation.
-        let any = operands.iter().find_map(|operand| operand.access);
-        let accesses = any.map(|any| operands.map(|operand| operand.access.unwrap_or(any)));
-        let accesses = accesses.as_ref().map_or(&[][..], |accesses| accesses);
+        // The accesses are gathered at the front of an array, which spares an allocation.
+        let present = operands.iter().filter_map(|operand| operand.access);
+        let mut slots = present.clone().next().map(|first| [first; N]);
+        let slots = slots.as_mut().map_or(&mut [][..], |slots| slots);
+        let mut filled = 0;
+        for access in present {
+            slots[filled] = access;
+            filled += 1;
+        }
+        let accesses = &slots[..filled];
         self.enqueue(accesses, |raw, queue| work(raw, pointers, queue))?
     }
 

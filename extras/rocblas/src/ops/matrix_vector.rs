@@ -22,7 +22,7 @@ impl Handle {
     pub fn gemv<'x, 'y, T: Scalar>(
         &self,
         alpha: T,
-        a: Matrix<'_, T>,
+        mut a: Matrix<'_, T>,
         x: impl Into<Vector<'x, T>>,
         beta: T,
         y: impl Into<VectorMut<'y, T>>,
@@ -33,6 +33,7 @@ impl Handle {
             require_outer(of_a, ("y", of_y), ("x", of_x))?;
             // BLAS leaves `y` unscaled if `x` is empty, and conjugates only as it transposes.
             if of_x.is_empty() || (of_a.conjugated && !of_a.row_major) {
+                a.shape.conjugated &= !of_x.is_empty();
                 return self.multiply(alpha, a, x, beta, y);
             }
             let op = of_a.operation()?;

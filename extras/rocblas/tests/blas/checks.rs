@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use rocblas::{Diagonal, ProductOf, Result, Scalar, Side, Triangle};
 
-use crate::host::{Data, NAN, Number, Place, Rig, Z, is_close, z};
+use crate::host::{Data, NAN, Number, Place, Rig, SUM_ERROR, Z, is_close, z};
 
 const ZERO: Z = z(0.0, 0.0);
 
@@ -75,7 +75,11 @@ pub(crate) fn gemm<I: Number, O: Number + ProductOf<I, Compute: Number>>(
         &c,
         |n, i, j| {
             let terms = (0..a.place.columns).map(|k| a.at(n, i, k) * b.at(n, k, j));
-            update(alpha, terms, beta, c.at(n, i, j))
+            let (value, magnitude) = update(alpha, terms, beta, c.at(n, i, j))?;
+            // Some kernels round `beta · c` to the output's type before they add to it.
+            let rounded =
+                (beta != ZERO).then(|| (beta * c.at(n, i, j)).norm() * O::EPSILON / SUM_ERROR);
+            Some((value, magnitude + rounded.unwrap_or(0.0)))
         },
     )
 }

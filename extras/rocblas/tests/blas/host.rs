@@ -45,10 +45,13 @@ numbers! {
     i32: 0.0, |v| v.re as i32, |v| f64::from(v).into();
 }
 
+/// What a sum in `f32` may be off by, for each unit of its terms' magnitude.
+pub(crate) const SUM_ERROR: f64 = 32.0 * 1.2e-7;
+
 /// Whether `actual` is `expected`, a sum of terms whose magnitudes add up to `magnitude`.
 pub(crate) fn is_close<T: Number>(actual: T, expected: Z, magnitude: f64) -> bool {
     // The 16-bit types sum in `f32`, and round once.
-    let tolerance = T::EPSILON * expected.norm() + 32.0 * T::EPSILON.min(1.2e-7) * magnitude;
+    let tolerance = T::EPSILON * expected.norm() + (32.0 * T::EPSILON).min(SUM_ERROR) * magnitude;
     let smallest_f16 = if T::EPSILON > 1e-4 { 6e-8 } else { 0.0 };
     (actual.widen() - expected).norm() <= tolerance + smallest_f16
 }

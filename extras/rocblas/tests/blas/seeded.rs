@@ -277,6 +277,18 @@ fn adjoint_solves_are_right_by_every_method() -> Result<()> {
     Ok(())
 }
 
+fn gemv_with_no_columns_scales_y() -> Result<()> {
+    let rig = Rig::new()?;
+    for (op, row_major) in [(Op::N, false), (Op::C, false), (Op::C, true)] {
+        let place = Place {
+            row_major,
+            ..Place::blas(op, 3, 0, 0)
+        };
+        checks::gemv::<Complex32>(&rig, place, (1, 2), (z(1.0, 0.0), z(2.0, 1.0)))?;
+    }
+    Ok(())
+}
+
 fn the_comparison_finds_a_wrong_value_and_a_stray_write() -> Result<()> {
     let rig = Rig::new()?;
     let mut x = rig.data::<f32>(Place::vector(3, 2), true)?;
@@ -297,6 +309,7 @@ pub(crate) fn cases() -> Vec<Trial> {
     let mut cases = testkit::cases!["seeded" =>
         an_adjoint_in_the_other_order_is_refused,
         adjoint_solves_are_right_by_every_method,
+        gemv_with_no_columns_scales_y,
         the_comparison_finds_a_wrong_value_and_a_stray_write,
     ];
     macro_rules! add {
