@@ -2,6 +2,7 @@
 
 use miopen_sys::miopenStatus_t;
 
+use crate::environment::{blame_kernel_cache, blame_temporary_folder};
 use crate::report::NumericsReport;
 
 /// What went wrong, in a form that can be matched.
@@ -80,6 +81,12 @@ impl binding::FromStatus<miopenStatus_t> for Error {
             }
             _ => (ErrorKind::Other, "an error inside MIOpen"),
         };
+        let cause = match status {
+            S::miopenStatusUnknownError => blame_temporary_folder(),
+            S::miopenStatusInternalError => blame_kernel_cache(),
+            _ => None,
+        };
+        let meaning = cause.as_deref().unwrap_or(meaning);
         let message = format!(
             "{function} failed with status {}, {meaning}; MIOpen writes its details to standard error",
             status.0

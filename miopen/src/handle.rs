@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use std::fmt;
 
 use binding::{Bound, Owned, Workspace, adopt, call, create, ensure};
-use hip::{Access, Device, DeviceBuffer, Queue, Stream};
+use hip::{Access, Device, DeviceBuffer, Event, Queue, Stream};
 use miopen_sys::{Version, miopenHandle, miopenHandle_t};
 
 use crate::databases;
+use crate::defects::Defects;
 use crate::error::{Error, Result};
 use crate::numerics::NumericsMode;
 
@@ -37,6 +38,7 @@ pub fn version() -> Result<Version> {
 #[doc(alias = "miopenHandle_t")]
 pub struct Handle {
     pub(crate) bound: Bound<miopenHandle, Error>,
+    pub(crate) defects: Defects,
     workspace: Workspace,
     /// A byte that stands for rocBLAS's own scratch memory, so that graphs are ordered against it.
     hidden_scratch: RefCell<DeviceBuffer<u8>>,
@@ -81,6 +83,7 @@ impl Handle {
         })?;
         Ok(Self {
             bound,
+            defects: Defects::of(hip::version()?, version()?),
             workspace: Workspace::new(stream)?,
             hidden_scratch: RefCell::new(stream.zeros(1)?),
             kernel_keys: RefCell::default(),
@@ -192,6 +195,35 @@ impl Handle {
     /// The workspace, grown to at least `bytes`. Its contents are arbitrary.
     pub(crate) fn workspace(&self, bytes: usize) -> Result<RefMut<'_, DeviceBuffer<u8>>> {
         Ok(self.workspace.get(bytes)?)
+    }
+
+    /// Whether a kernel that ends in part of a block would now lose that part.
+    pub(crate) fn drops_partial_blocks(&self) -> bool {
+        self.defects.graphs_drop_partial_blocks && self.stream().is_capturing()
+    }
+
+    /// Makes `call` on the null stream if MIOpen `strays` there, which a non-blocking stream would
+    /// not be ordered with. It is for use inside [`enqueue`](Self::enqueue).
+    pub(crate) fn on_null_stream<R>(
+        &self,
+        strays: bool,
+        call: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        if !strays {
+            return call();
+        }
+        self.bound
+            .forbid_capture("a call that uses the null stream in ROCm 6.2")?;
+        let (own, null) = (self.stream(), &Stream::null(self.device())?);
+        let move_over = |from: &Stream, to: &Stream| {
+            // SAFETY: the handle is alive, and both streams are of its device and outlive it.
+            unsafe { call!(miopenSetStream(self.as_raw(), to.as_raw())) }?;
+            let done = Event::new(self.device())?;
+            from.record(&done)?;
+            Ok::<_, Error>(to.wait(&done)?)
+        };
+        let result = move_over(own, null).and_then(|()| call());
+        move_over(null, own).and(result)
     }
 
     /// Refuses a problem whose key in MIOpen's kernel cache already belongs to another.

@@ -29,8 +29,11 @@
 //! | Finding a NaN | [`check_numerics`], [`Handle::set_check_numerics`] |
 //! | Anything else | [`sys`], through [`Handle::enqueue`] |
 
+mod compiled;
 mod databases;
+mod defects;
 mod element;
+mod environment;
 mod error;
 mod handle;
 #[cfg(feature = "internals")]

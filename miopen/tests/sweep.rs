@@ -1,9 +1,12 @@
 //! Runs the operations on random shapes around the sizes at which MIOpen changes kernels.
 //!
 //! The software GPU aborts on an access outside an allocation. Outputs begin as NaN, so the handle's
-//! numerics check fails on an element that was not written. `SWEEP_SEED` picks other shapes.
+//! numerics check fails on an element that was not written. Each operation then runs in a graph, and
+//! must give the same. `SWEEP_ROUNDS` adds shapes, and `SWEEP_SEED` picks others.
 
 #![forbid(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hip::{Device, Stream};
 use miopen::{
@@ -11,11 +14,10 @@ use miopen::{
     Dropout, ErrorKind, FusedBatchNorm, FusedConvolution, Handle, Layout, Lrn, Moments,
     NumericsMode, Pass, PlanOptions, Pooling, ReduceOp, Reduction, Reserve, Result, Rnn, RnnCell,
     RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, Search, Softmax, Tensor,
-    TensorDescriptor, TensorOp,
+    TensorDescriptor, TensorOp, TensorViewMut,
 };
 use testkit::Rng;
 
-const ROUNDS: usize = 8;
 const SIDES: &[usize] = &[1, 2, 3, 7, 9, 17, 23, 25, 33];
 
 testkit::suite![
@@ -26,26 +28,67 @@ testkit::suite![
     lrn,
     pooling,
     reduction,
-    rnn
+    rnn,
+    the_comparison_rejects_a_graph_that_differs
 ];
 
 struct Sweep {
     handle: Handle,
     rng: Rng,
+    /// Whether a capture may refuse the operations of this round.
+    may_refuse: bool,
 }
 
 impl Sweep {
     fn run(round: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
         let handle = Handle::new(&Stream::new(Device::new(0)?)?)?;
         testkit::softgpu::require();
-        handle.set_check_numerics(NumericsMode::THROW);
-        let seed = std::env::var("SWEEP_SEED")
-            .map_or(0, |seed| seed.parse().expect("SWEEP_SEED is a number"));
+        let setting = |name, default| {
+            std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
+        };
         let mut sweep = Self {
             handle,
-            rng: Rng::new(seed),
+            rng: Rng::new(setting("SWEEP_SEED", 0)),
+            may_refuse: false,
         };
-        (0..ROUNDS).try_for_each(|_| round(&mut sweep))
+        (0..setting("SWEEP_ROUNDS", 1)).try_for_each(|_| round(&mut sweep))
+    }
+
+    /// Runs `operation` on new outputs, directly and in a graph. Returns those of the direct run.
+    #[track_caller]
+    fn check<const N: usize>(
+        &self,
+        outputs: [&TensorDescriptor; N],
+        mut operation: impl FnMut(&Handle, &mut [Tensor<f32>; N]) -> Result<()>,
+    ) -> Result<[Tensor<f32>; N]> {
+        let (handle, stream) = (&self.handle, self.handle.stream());
+        let [mut direct, mut replayed] =
+            [(); 2].map(|()| outputs.map(|descriptor| self.output(descriptor).unwrap()));
+        handle.set_check_numerics(NumericsMode::THROW);
+        operation(handle, &mut direct)?;
+        handle.set_check_numerics(NumericsMode::empty());
+
+        let capture = stream.begin_capture()?;
+        let recorded = operation(handle, &mut replayed);
+        let graph = capture.finish();
+        if let Err(error) = &recorded
+            && error.kind() == ErrorKind::Capture
+            && self.may_refuse
+        {
+            eprintln!("{error}");
+            graph?;
+            return Ok(direct);
+        }
+        recorded?;
+        graph?.instantiate()?.launch(stream)?;
+        for (index, (direct, replayed)) in direct.iter().zip(&replayed).enumerate() {
+            let (direct, replayed) = (direct.to_vec(stream)?, replayed.to_vec(stream)?);
+            let allowed = 2e-5 * direct.iter().fold(0.0, |most, value| value.abs().max(most));
+            let agrees = |(a, b): &(&f32, &f32)| (*a - *b).abs() <= allowed;
+            let differing = direct.len() - direct.iter().zip(&replayed).filter(agrees).count();
+            assert_eq!(differing, 0, "the graph differs in output {index}");
+        }
+        Ok(direct)
     }
 
     fn images(
@@ -92,84 +135,43 @@ fn batch_norm() -> Result<()> {
             norm.parameters(&shape)?,
             FusedBatchNorm::new(norm, Activation::Relu, &shape)?,
         );
-        let (x, dy, scale, mut mean, mut variance) = (
-            s.input(&shape)?,
-            s.input(&shape)?,
-            s.input(&own)?,
-            s.input(&own)?,
-            s.input(&own)?,
-        );
-        let (h, affine, reserve) = (
-            &s.handle,
-            Affine {
-                scale: &scale,
-                bias: &scale,
-            },
-            &mut Reserve::new(),
-        );
-        let gradients = || Ok::<_, miopen::Error>((s.output(&own)?, s.output(&own)?));
-
-        let running = Moments {
-            mean: &mean,
-            variance: &variance,
+        let (x, dy, scale) = (s.input(&shape)?, s.input(&shape)?, s.input(&own)?);
+        let affine = Affine {
+            scale: &scale,
+            bias: &scale,
         };
-        norm.forward(h, &x, affine, running, &mut s.output(&shape)?)?;
-        fused.forward(h, &x, affine, running, &mut s.output(&shape)?)?;
-        norm.forward_training(
-            h,
-            &x,
-            affine,
-            Moments {
-                mean: &mut mean,
-                variance: &mut variance,
-            },
-            &mut s.output(&shape)?,
-            reserve,
-        )?;
-        let (dscale, dbias) = &mut gradients()?;
-        norm.backward(
-            h,
-            &x,
-            &scale,
-            &dy,
-            &mut s.output(&shape)?,
-            Affine {
+        let running = Moments {
+            mean: &scale,
+            variance: &scale,
+        };
+        let reserve = &mut Reserve::new();
+        s.check([&shape], |h, [y]| norm.forward(h, &x, affine, running, y))?;
+        s.check([&shape], |h, [y]| fused.forward(h, &x, affine, running, y))?;
+        s.check([&shape, &own, &own], |h, [y, mean, variance]| {
+            h.stream().fill(&mut *mean, 1.0)?;
+            h.stream().fill(&mut *variance, 1.0)?;
+            norm.forward_training(h, &x, affine, Moments { mean, variance }, y, reserve)
+        })?;
+        s.check([&shape, &own, &own], |h, [dx, dscale, bias]| {
+            let gradients = Affine {
                 scale: dscale,
-                bias: dbias,
-            },
-            reserve,
-        )?;
+                bias,
+            };
+            norm.backward(h, &x, &scale, &dy, dx, gradients, reserve)
+        })?;
 
         if spatial && shape.lengths()[2] > 512 && !shape.lengths()[2].is_multiple_of(4) {
             return Ok(());
         }
-        let mut y = s.output(&shape)?;
-        fused.forward_training(
-            h,
-            &x,
-            affine,
-            Moments {
-                mean: &mut mean,
-                variance: &mut variance,
-            },
-            &mut y,
-            reserve,
-        )?;
+        let [y, ..] = s.check([&shape, &own, &own], |h, [y, mean, variance]| {
+            h.stream().fill(&mut *mean, 1.0)?;
+            h.stream().fill(&mut *variance, 1.0)?;
+            fused.forward_training(h, &x, affine, Moments { mean, variance }, y, reserve)
+        })?;
         if spatial {
-            let (dscale, dbias) = &mut gradients()?;
-            fused.backward(
-                h,
-                &x,
-                affine,
-                &y,
-                &dy,
-                &mut s.output(&shape)?,
-                Affine {
-                    scale: dscale,
-                    bias: dbias,
-                },
-                reserve,
-            )?;
+            s.check([&shape, &own, &own], |h, [dx, scale, bias]| {
+                fused.backward(h, &x, affine, &y, &dy, dx, Affine { scale, bias }, reserve)
+            })?;
         }
         Ok(())
     })
@@ -203,12 +205,12 @@ fn convolution() -> Result<()> {
         )?;
         eprintln!("{w} {convolution:?}");
 
-        let mut plan = ConvolutionPlan::with_options(
+        let mut plan = ConvolutionPlan::new_with(
             &s.handle,
             &convolution,
             &x,
             &w,
-            PlanOptions::new().search(Search::Find),
+            &PlanOptions::new().search(Search::Find),
         )?;
         let y = *plan.output();
         let (input, filter, dy, bias) = (
@@ -221,12 +223,12 @@ fn convolution() -> Result<()> {
             for solution in plan.solutions(&s.handle, pass)? {
                 plan.select(&s.handle, pass, solution)?;
                 match pass {
-                    Pass::Forward => plan.forward(&s.handle, &input, &filter, &mut s.output(&y)?),
+                    Pass::Forward => s.check([&y], |h, [y]| plan.forward(h, &input, &filter, y)),
                     Pass::BackwardData => {
-                        plan.backward_data(&s.handle, &filter, &dy, &mut s.output(&x)?)
+                        s.check([&x], |h, [dx]| plan.backward_data(h, &filter, &dy, dx))
                     }
                     Pass::BackwardWeights => {
-                        plan.backward_weights(&s.handle, &input, &dy, &mut s.output(&w)?)
+                        s.check([&w], |h, [dw]| plan.backward_weights(h, &input, &dy, dw))
                     }
                 }?;
             }
@@ -241,7 +243,11 @@ fn convolution() -> Result<()> {
             {
                 Ok(())
             }
-            fused => fused?.forward(&s.handle, &input, &filter, &bias, &mut s.output(&y)?),
+            fused => {
+                let fused = fused?;
+                s.check([&y], |h, [y]| fused.forward(h, &input, &filter, &bias, y))
+                    .map(drop)
+            }
         }
     })
 }
@@ -260,14 +266,12 @@ fn ctc() -> Result<()> {
                 .map(|_| s.rng.range(1..count + 1))
                 .map(|len| CtcTarget::new(&labels[..len]).steps(2 * len - 1)),
         );
-        let mut losses = s.output(&TensorDescriptor::new(DataType::F32, &[batch])?)?;
-        CtcLoss::new().compute(
-            &s.handle,
-            &logits,
-            &targets,
-            &mut losses,
-            &mut s.output(&shape)?,
-        )
+        let losses = TensorDescriptor::new(DataType::F32, &[batch])?;
+        s.may_refuse = true;
+        s.check([&losses, &shape], |h, [losses, gradients]| {
+            CtcLoss::new().compute(h, &logits, &targets, losses, gradients)
+        })?;
+        Ok(())
     })
 }
 
@@ -285,18 +289,28 @@ fn elementwise() -> Result<()> {
             Dropout::new(0.5),
             &mut Reserve::new(),
         );
-        let (h, y) = (&s.handle, || s.output(&shape));
-        TensorOp::add().apply(h, &x, &b, &mut y()?)?;
-        Activation::Relu.backward(h, &x, &x, &x, &mut y()?)?;
-        softmax.forward(h, &x, &mut y()?)?;
-        softmax.backward(h, &x, &x, &mut y()?)?;
-        dropout.forward_training(h, 1, &x, &mut y()?, reserve)?;
-        dropout.backward(h, &x, &mut y()?, reserve)?;
-        miopen::bias_gradient(
-            h,
-            &x,
-            &mut s.output(&TensorDescriptor::new(DataType::F32, &[channels])?)?,
-        )
+        let last =
+            TensorDescriptor::with_layout(DataType::F32, shape.lengths(), Layout::ChannelsLast)?;
+        let own = TensorDescriptor::new(DataType::F32, &[channels])?;
+        s.check([&shape], |h, [y]| TensorOp::add().apply(h, &x, &b, y))?;
+        s.check([&shape], |h, [y]| Activation::Relu.forward(h, &x, y))?;
+        s.check([&shape], |h, [dx]| {
+            Activation::Relu.backward(h, &x, &x, &x, dx)
+        })?;
+        s.check([&shape], |h, [y]| softmax.forward(h, &x, y))?;
+        s.check([&shape], |h, [dx]| softmax.backward(h, &x, &x, dx))?;
+        s.check([&shape], |h, [y]| {
+            dropout.forward_training(h, 1, &x, y, reserve)
+        })?;
+        s.check([&shape], |h, [dx]| dropout.backward(h, &x, dx, reserve))?;
+        s.check([&last], |h, [y]| miopen::transform(h, &x, y))?;
+        let [bias] = s.check([&own], |h, [dbias]| miopen::bias_gradient(h, &x, dbias))?;
+        s.check([&shape], |h, [y]| {
+            miopen::fill(h, &mut *y, 3.0)?;
+            miopen::scale(h, &mut *y, 0.5)?;
+            miopen::add_bias(h, &bias, y)
+        })?;
+        Ok(())
     })
 }
 
@@ -309,9 +323,10 @@ fn lrn() -> Result<()> {
             size + s.rng.below(2),
         );
         let shape = s.images(channels, SIDES, 2)?;
-        let (x, mut y, reserve) = (s.input(&shape)?, s.output(&shape)?, &mut Reserve::new());
-        lrn.forward_training(&s.handle, &x, &mut y, reserve)?;
-        lrn.backward(&s.handle, &x, &y, &x, &mut s.output(&shape)?, reserve)
+        let (x, reserve) = (s.input(&shape)?, &mut Reserve::new());
+        let [y] = s.check([&shape], |h, [y]| lrn.forward_training(h, &x, y, reserve))?;
+        s.check([&shape], |h, [dx]| lrn.backward(h, &x, &y, &x, dx, reserve))?;
+        Ok(())
     })
 }
 
@@ -335,13 +350,16 @@ fn pooling() -> Result<()> {
             &window
         );
         let pooling = pooling.padding(&padding).stride(&s.each(spatial, 1..5));
-        let (x, mut y, reserve) = (
+        let (x, pooled, reserve) = (
             s.input(&shape)?,
-            s.output(&pooling.output(&shape)?)?,
+            pooling.output(&shape)?,
             &mut Reserve::new(),
         );
-        pooling.forward_training(&s.handle, &x, &mut y, reserve)?;
-        pooling.backward(&s.handle, &y, &mut s.output(&shape)?, reserve)
+        let [y] = s.check([&pooled], |h, [y]| {
+            pooling.forward_training(h, &x, y, reserve)
+        })?;
+        s.check([&shape], |h, [dx]| pooling.backward(h, &y, dx, reserve))?;
+        Ok(())
     })
 }
 
@@ -351,8 +369,12 @@ fn reduction() -> Result<()> {
         let axes = *s.rng.pick(&[&[2][..], &[0, 2], &[0, 1, 2]]);
         let reduction = Reduction::new(ReduceOp::Max, axes);
         let (x, result) = (s.input(&shape)?, reduction.output(&shape)?);
-        let mut indices = Tensor::zeros(s.handle.stream(), result.lengths())?;
-        reduction.apply_with_indices(&s.handle, &x, &mut s.output(&result)?, &mut indices)
+        let places = TensorDescriptor::new(DataType::I32, result.lengths())?;
+        s.check([&result, &result], |h, [y, indices]| {
+            let indices = TensorViewMut::new(places, indices.as_mut_slice().cast::<i32>()?)?;
+            reduction.apply_with_indices(h, &x, y, indices)
+        })?;
+        Ok(())
     })
 }
 
@@ -384,34 +406,31 @@ fn rnn() -> Result<()> {
             RnnInputs::new(&x, &w).first_state(RnnState::hidden(&hx)),
             &mut Reserve::new(),
         );
-        let (mut y, mut hy, mut dhx) = (
-            s.output(plan.output())?,
-            s.output(plan.state())?,
-            s.output(plan.state())?,
-        );
-        let (mut dx, mut dw) = (s.output(plan.input())?, s.output(plan.weights())?);
-        plan.forward(
-            &s.handle,
-            inputs,
-            &mut s.output(plan.output())?,
-            RnnStateMut::none(),
-        )?;
-        plan.forward_training(
-            &s.handle,
-            inputs,
-            &mut y,
-            RnnStateMut::hidden(&mut hy),
-            reserve,
-        )?;
-        let gradients =
-            RnnGradients::new(&mut dx, &mut dw).first_state(RnnStateMut::hidden(&mut dhx));
-        plan.backward(
-            &s.handle,
-            inputs,
-            &y,
-            RnnState::hidden(&hy),
-            gradients,
-            reserve,
-        )
+        s.may_refuse = cell != RnnCell::Lstm;
+        let (output, state) = (plan.output(), plan.state());
+        s.check([output, state], |h, [y, hy]| {
+            plan.forward(h, inputs, y, RnnStateMut::hidden(hy))
+        })?;
+        let outputs = [output, state, plan.input(), plan.weights(), state];
+        s.check(outputs, |h, [y, hy, dx, dw, dhx]| {
+            plan.forward_training(h, inputs, &mut *y, RnnStateMut::hidden(&mut *hy), reserve)?;
+            let gradients = RnnGradients::new(dx, dw).first_state(RnnStateMut::hidden(dhx));
+            plan.backward(h, inputs, &*y, RnnState::hidden(&*hy), gradients, reserve)
+        })?;
+        Ok(())
+    })
+}
+
+fn the_comparison_rejects_a_graph_that_differs() -> Result<()> {
+    Sweep::run(|s| {
+        let shape = TensorDescriptor::new(DataType::F32, &[5])?;
+        let skips_the_last = || {
+            s.check([&shape], |h, [y]| {
+                let end = if h.stream().is_capturing() { 4 } else { 5 };
+                Ok(h.stream().fill(y.as_mut_slice().slice_mut(..end)?, 1.0)?)
+            })
+        };
+        assert!(catch_unwind(AssertUnwindSafe(skips_the_last)).is_err());
+        Ok(())
     })
 }

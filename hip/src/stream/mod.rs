@@ -6,6 +6,7 @@ mod enqueue;
 mod event;
 mod handle;
 mod options;
+mod temporary;
 
 pub use self::completion::Completion;
 pub(crate) use self::enqueue::Route;

@@ -1,17 +1,16 @@
 //! The compiled kernels of one device and element type, and the memory that they work in.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hip::{
     Attribute, Device, DeviceBuffer, DeviceSlice, DeviceSliceMut, In, Kernel, LaunchConfig, Module,
     Out, PinnedBuffer, Stream,
 };
-use once_cell::sync::OnceCell;
 
 use super::source::{BLOCK, SOURCE, options_for};
 use super::totals::Totals;
 use super::walk::{Packed, Plan, Walk};
+use crate::compiled::Compiled;
 use crate::element::{DataType, Element};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tensor::TensorView;
@@ -76,14 +75,9 @@ struct Scanner {
 }
 
 impl Scanner {
-    /// Compiles on first use, without holding up other devices and types.
     fn get(device: Device, data_type: DataType) -> Result<&'static Self> {
-        type Cells = HashMap<(Device, DataType), &'static OnceCell<Scanner>>;
-        static CELLS: LazyLock<Mutex<Cells>> = LazyLock::new(Mutex::default);
-        let cell = *lock(&CELLS)
-            .entry((device, data_type))
-            .or_insert_with(|| Box::leak(Box::default()));
-        cell.get_or_try_init(|| Self::compile(device, data_type))
+        static COMPILED: Compiled<Scanner> = Compiled::new();
+        COMPILED.get((device, data_type), || Self::compile(device, data_type))
     }
 
     fn compile(device: Device, data_type: DataType) -> Result<Self> {

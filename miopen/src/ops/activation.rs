@@ -1,15 +1,20 @@
 //! Activation functions.
 
-use binding::{Owned, call, create, ensure};
-use miopen_sys::{miopenActivationDescriptor, miopenActivationMode_t};
+use std::ffi::c_void;
 
-use super::operation::{Operand, Operation};
+use binding::{Owned, call, create, ensure};
+use miopen_sys::{
+    miopenActivationDescriptor, miopenActivationDescriptor_t, miopenActivationMode_t,
+    miopenHandle_t, miopenTensorDescriptor_t,
+};
+
+use super::operation::{Operand, Operation, Rows, WHOLE_BLOCKS};
 use super::require;
 use super::scalar::{ONE, ZERO};
 use crate::element::Element;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
+use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
 /// A function applied to each element of a packed `f32` or `f16` tensor.
 ///
@@ -84,24 +89,17 @@ impl Activation {
     ) -> Result<()> {
         let (x, y) = (x.into(), y.into());
         Operation::perform(handle, "activation forward", |operation| {
-            require::same("y", y.descriptor(), x.descriptor())?;
-            let Some(row) = as_row(x.descriptor())? else {
-                return Ok(());
-            };
-            let (function, row) = (self.to_raw()?, row.as_raw());
-            // SAFETY: both tensors are packed, with as many elements as `row`.
-            operation.run(
-                [Operand::input("x", x), Operand::output("y", y)],
-                |raw, [x, y]| unsafe {
+            let input = *x.descriptor();
+            require::same("y", y.descriptor(), &input)?;
+            let operands = [Operand::input("x", x), Operand::output("y", y)];
+            // SAFETY: both tensors are packed, with at least as many elements as `row`.
+            self.run(
+                operation,
+                &input,
+                operands,
+                |raw, function, row, [x, y]| unsafe {
                     call!(miopenActivationForward(
-                        raw,
-                        function.as_raw(),
-                        ONE,
-                        row,
-                        x,
-                        ZERO,
-                        row,
-                        y
+                        raw, function, ONE, row, x, ZERO, row, y
                     ))
                 },
             )
@@ -116,23 +114,18 @@ impl Activation {
     ) -> Result<()> {
         let x = x.into();
         Operation::perform(handle, "activation forward", |operation| {
-            let Some(row) = as_row(x.descriptor())? else {
-                return Ok(());
-            };
-            let (function, row) = (self.to_raw()?, row.as_raw());
-            // SAFETY: `row` covers the tensor, and a thread writes only the elements that it read.
-            operation.run([Operand::updated("x", x)], |raw, [x]| unsafe {
-                call!(miopenActivationForward(
-                    raw,
-                    function.as_raw(),
-                    ONE,
-                    row,
-                    x,
-                    ZERO,
-                    row,
-                    x
-                ))
-            })
+            let (input, operands) = (*x.descriptor(), [Operand::updated("x", x)]);
+            // SAFETY: `row` is inside the tensor, and a thread writes only the elements that it read.
+            self.run(
+                operation,
+                &input,
+                operands,
+                |raw, function, row, [x]| unsafe {
+                    call!(miopenActivationForward(
+                        raw, function, ONE, row, x, ZERO, row, x
+                    ))
+                },
+            )
         })
     }
 
@@ -152,34 +145,74 @@ impl Activation {
             require::same("y", y.descriptor(), x.descriptor())?;
             require::same("dy", dy.descriptor(), x.descriptor())?;
             require::same("dx", dx.descriptor(), x.descriptor())?;
-            let Some(row) = as_row(x.descriptor())? else {
-                return Ok(());
-            };
-            let (function, row) = (self.to_raw()?, row.as_raw());
             let operands = [
                 Operand::input("x", x),
                 Operand::input("y", y),
                 Operand::input("dy", dy),
                 Operand::output("dx", dx),
             ];
-            // SAFETY: all four tensors are packed, with as many elements as `row`.
-            operation.run(operands, |raw, [x, y, dy, dx]| unsafe {
-                call!(miopenActivationBackward(
-                    raw,
-                    function.as_raw(),
-                    ONE,
-                    row,
-                    y,
-                    row,
-                    dy,
-                    row,
-                    x,
-                    ZERO,
-                    row,
-                    dx
-                ))
-            })
+            // SAFETY: all four tensors are packed, with at least as many elements as `row`.
+            self.run(
+                operation,
+                x.descriptor(),
+                operands,
+                |raw, function, row, [x, y, dy, dx]| unsafe {
+                    call!(miopenActivationBackward(
+                        raw, function, ONE, row, y, row, dy, row, x, ZERO, row, dx
+                    ))
+                },
+            )
         })
+    }
+
+    /// Makes `call` with the descriptors of this function and of a row, on operands that are like `x`.
+    ///
+    /// MIOpen's cache key for a kernel joins the size and the height with nothing between them, so
+    /// two heights could share a kernel. With rank 1 it reads past its own list of dimensions.
+    fn run<const N: usize>(
+        &self,
+        operation: &Operation<'_>,
+        x: &TensorDescriptor,
+        mut operands: [Operand<'_>; N],
+        call: impl Fn(
+            miopenHandle_t,
+            miopenActivationDescriptor_t,
+            miopenTensorDescriptor_t,
+            [*mut c_void; N],
+        ) -> Result<()>,
+    ) -> Result<()> {
+        require::data_type(x, require::FLOATS)?;
+        require::packed("x", x)?;
+        if x.is_empty() {
+            return Ok(());
+        }
+        x.require_indexable()?;
+        let function = self.to_raw()?;
+        let on_row = |len: usize, raw, pointers| {
+            let row = require::raw(x.data_type(), &[1, len])?;
+            call(raw, function.as_raw(), row.as_raw(), pointers)
+        };
+        let rest = match operation.handle().drops_partial_blocks() {
+            true => x.len() % WHOLE_BLOCKS,
+            false => 0,
+        };
+        let (whole, size) = (x.len() - rest, x.data_type().size());
+        if whole > 0 {
+            let operands = operands.each_mut().map(Operand::reborrow);
+            operation.run(operands, |raw, pointers| on_row(whole, raw, pointers))?;
+        }
+        if rest > 0 {
+            let last = Rows {
+                start: whole * size,
+                count: 1,
+                width: rest * size,
+                padded_width: WHOLE_BLOCKS * size,
+            };
+            operation.run_padded(operands, last, |raw, pointers| {
+                on_row(WHOLE_BLOCKS, raw, pointers)
+            })?;
+        }
+        Ok(())
     }
 
     pub(super) fn require_gradient(&self) -> Result<()> {
@@ -233,16 +266,4 @@ impl Activation {
             Ok(raw)
         }
     }
-}
-
-/// The tensor as a single row, or `None` if it is empty.
-///
-/// MIOpen's cache key for a kernel joins the size and the height with nothing between them, so
-/// two heights could share a kernel. With rank 1 it reads past its own list of dimensions.
-fn as_row(x: &TensorDescriptor) -> Result<Option<RawTensorDescriptor>> {
-    require::data_type(x, require::FLOATS)?;
-    require::packed("x", x)?;
-    (!x.is_empty())
-        .then(|| require::raw(x.data_type(), &[1, x.len()]))
-        .transpose()
 }

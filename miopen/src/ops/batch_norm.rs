@@ -6,13 +6,14 @@ use binding::{call, ensure};
 use miopen_sys::miopenBatchNormMode_t;
 
 use super::operation::{Operand, Operation};
-use super::require;
+use super::repairs::OddImages;
 use super::reserve::{Origin, Reserve};
 use super::scalar::{ONE, ZERO};
+use super::{require, window};
 use crate::element::{DataType, Element};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
+use crate::tensor::{Layout, RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
 
 /// The learned pair of a [`BatchNorm`], or its gradients: `Affine { scale: &scale, bias: &bias }`.
 #[derive(Clone, Copy, Debug)]
@@ -32,13 +33,13 @@ pub struct Moments<V> {
     pub variance: V,
 }
 
-/// Batch normalisation of a contiguous `f32` or `f16` tensor with a batch and channels.
+/// Batch normalisation of an `f32`, `f16` or `bf16` tensor with a batch and channels.
 ///
 /// `y = scale * (x - mean) / sqrt(variance + epsilon) + bias`. Those four are always `f32`, with
 /// the descriptor that [`parameters`](Self::parameters) gives.
 ///
-/// In spatial training on images of more than 512 positions whose number is not a multiple of 4,
-/// MIOpen takes up to 3 values of each image from the next channel into its sums.
+/// The tensor is contiguous, or in the spatial mode channels-last. That and `bf16` need ROCm 6.4, and
+/// channels-last inference ROCm 7 on most devices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BatchNorm {
     pub(super) mode: miopenBatchNormMode_t,
@@ -53,6 +54,7 @@ pub(super) struct Problem {
     parameters: TensorDescriptor,
     pub(super) raw_input: RawTensorDescriptor,
     pub(super) raw_parameters: RawTensorDescriptor,
+    odd_images: Option<OddImages>,
 }
 
 impl BatchNorm {
@@ -106,7 +108,7 @@ impl BatchNorm {
     ) -> Result<()> {
         let x = x.into();
         Operation::perform(handle, "batch norm forward", |operation| {
-            let problem = self.problem(x.descriptor())?;
+            let problem = self.problem_for(handle, x.descriptor())?;
             let (shape, parameters) = (problem.raw_input.as_raw(), problem.raw_parameters.as_raw());
             let operands = problem.inference_operands(x, affine, running, y.into())?;
             // SAFETY: each operand was checked against `shape` or `parameters`, and the
@@ -149,7 +151,7 @@ impl BatchNorm {
     ) -> Result<()> {
         let x = x.into();
         Operation::perform(handle, "batch norm forward", |operation| {
-            let problem = self.problem(x.descriptor())?;
+            let problem = self.problem_for(handle, x.descriptor())?;
             let (shape, parameters) = (problem.raw_input.as_raw(), problem.raw_parameters.as_raw());
             let [x, scale, bias, mean, variance, y] =
                 problem.training_operands(x, affine, running, y.into())?;
@@ -167,9 +169,21 @@ impl BatchNorm {
                     operands,
                     |raw, [x, scale, bias, mean, variance, y, saved]| {
                         let [saved_mean, saved_inverse] = problem.split_saved(saved);
+                        let odd = problem
+                            .odd_images
+                            .filter(OddImages::affect_the_forward_pass);
                         // SAFETY: each operand was checked against `shape` or `parameters`, the reserve
                         // has room for two sets of parameters, and the scale and bias are only read.
                         unsafe {
+                            if let Some(images) = odd {
+                                let tensors =
+                                    [x, scale, bias, mean, variance, y, saved_mean, saved_inverse];
+                                return images.forward(
+                                    handle,
+                                    tensors,
+                                    [self.momentum, self.epsilon],
+                                );
+                            }
                             call!(miopenBatchNormalizationForwardTraining(
                                 raw,
                                 self.mode,
@@ -211,7 +225,7 @@ impl BatchNorm {
     ) -> Result<()> {
         let x = x.into();
         Operation::perform(handle, "batch norm backward", |operation| {
-            let problem = self.problem(x.descriptor())?;
+            let problem = self.problem_for(handle, x.descriptor())?;
             let (shape, parameters) = (problem.raw_input.as_raw(), problem.raw_parameters.as_raw());
             let [dx, dscale, dbias] = problem.gradient_operands(dx.into(), gradients)?;
             let (x, scale, dy) = (
@@ -226,6 +240,10 @@ impl BatchNorm {
                 // SAFETY: each operand was checked against `shape` or `parameters`, and the reserve
                 // has two sets of parameters.
                 unsafe {
+                    if let Some(images) = problem.odd_images {
+                        let tensors = [x, scale, dy, dx, dscale, dbias, saved_mean, saved_inverse];
+                        return images.backward(handle, tensors);
+                    }
                     call!(miopenBatchNormalizationBackward(
                         raw,
                         self.mode,
@@ -265,6 +283,13 @@ impl BatchNorm {
         )
     }
 
+    fn problem_for(&self, handle: &Handle, x: &TensorDescriptor) -> Result<Problem> {
+        if handle.defects.lacks_bf16_and_channels_last {
+            require::contiguous_floats("x", x).map_err(|error| error.context("before ROCm 6.4"))?;
+        }
+        self.problem(x)
+    }
+
     pub(super) fn problem(&self, x: &TensorDescriptor) -> Result<Problem> {
         ensure!(
             self.epsilon >= 0.0,
@@ -278,14 +303,28 @@ impl BatchNorm {
             "the momentum is {}, but must be from 0 to 1",
             self.momentum
         );
-        require::data_type(x, require::FLOATS)?;
-        require::contiguous("x", x)?;
-        let [batch, channels, positions] = require::around_axis("x", x, 1)?;
+        require::data_type(x, &[DataType::F32, DataType::F16, DataType::BF16])?;
+        let is_last = self.is_spatial() && !x.is_contiguous() && x.has_layout(Layout::ChannelsLast);
+        let layout = if is_last {
+            Layout::ChannelsLast
+        } else {
+            require::contiguous("x", x)?;
+            Layout::ChannelsFirst
+        };
+        require::axis(x, 1)?;
+        x.require_indexable()?;
+        let dims @ [_, channels, positions] = [
+            x.lengths()[0],
+            x.lengths()[1],
+            x.lengths()[2..].iter().product(),
+        ];
         let own_positions = if self.is_spatial() { 1 } else { positions };
         Ok(Problem {
             input: *x,
             parameters: self.parameters(x)?,
-            raw_input: require::raw(x.data_type(), &[batch, channels, 1, positions])?,
+            raw_input: window::raw(&TensorDescriptor::new(x.data_type(), &dims)?, layout)?,
+            odd_images: OddImages::new(x.data_type(), dims)
+                .filter(|_| self.is_spatial() && !is_last),
             raw_parameters: require::raw(DataType::F32, &[1, channels, 1, own_positions])?,
         })
     }

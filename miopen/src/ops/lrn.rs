@@ -1,11 +1,11 @@
 //! Local response normalisation.
 
-use std::ffi::c_uint;
+use std::ffi::{c_uint, c_void};
 
 use binding::{Owned, call, create, ensure};
-use miopen_sys::{miopenLRNDescriptor, miopenLRNMode_t};
+use miopen_sys::{miopenHandle_t, miopenLRNDescriptor, miopenLRNMode_t};
 
-use super::operation::{Operand, Operation};
+use super::operation::{Operand, Operation, Rows, WHOLE_BLOCKS};
 use super::require;
 use super::reserve::{Origin, Reserve};
 use super::scalar::{ONE, ZERO};
@@ -37,6 +37,8 @@ pub struct Lrn {
 struct Problem {
     lrn: Owned<miopenLRNDescriptor>,
     shape: RawTensorDescriptor,
+    /// Present if `shape` is that of padded copies.
+    padding: Option<Rows>,
 }
 
 impl Lrn {
@@ -160,7 +162,7 @@ impl Lrn {
                 scales,
             ];
             // SAFETY: all five are contiguous with the size of `shape`, and the window fits.
-            operation.run(operands, |raw, [x, y, dy, dx, scales]| unsafe {
+            problem.run(operation, operands, |raw, [x, y, dy, dx, scales]| unsafe {
                 call!(miopenLRNBackward(
                     raw, lrn, ONE, shape, y, shape, dy, shape, x, ZERO, shape, dx, scales
                 ))
@@ -205,11 +207,10 @@ impl Lrn {
             ShapeMismatch,
             "x is {x}, but must have 4 dimensions"
         );
-        require::data_type(x, require::FLOATS)?;
-        require::contiguous("x", x)?;
+        require::contiguous_floats("x", x)?;
         x.require_indexable()?;
 
-        let [mut n, mut c, h, w] = std::array::from_fn(|axis| x.lengths()[axis]);
+        let [mut n, mut c, mut h, mut w] = std::array::from_fn(|axis| x.lengths()[axis]);
         if !self.crosses_channels() {
             // The kernel divides by the batch size in floating point, which is exact only for 1.
             (n, c) = (1, n * c);
@@ -218,6 +219,19 @@ impl Lrn {
                 TooLarge,
                 "{x} has more than {MAX_IMAGES} images; split the batch"
             );
+        }
+        let mut padding = None;
+        if self.crosses_channels() && handle.drops_partial_blocks() {
+            // Positions do not mix, so any image that fills whole blocks both ways will do.
+            const SIDE: usize = WHOLE_BLOCKS.isqrt();
+            let (padded, size) = ((h * w).next_multiple_of(WHOLE_BLOCKS), x.data_type().size());
+            padding = (padded > h * w).then_some(Rows {
+                start: 0,
+                count: n * c,
+                width: h * w * size,
+                padded_width: padded * size,
+            });
+            (h, w) = (padded / SIDE, SIDE);
         }
         // This follows MIOpen's own key, which joins the numbers with nothing between them.
         let pass = training.map_or("backward".into(), |training| {
@@ -245,16 +259,29 @@ impl Lrn {
         Ok(Problem {
             lrn,
             shape: require::raw(x.data_type(), &[n, c, h, w])?,
+            padding,
         })
     }
 }
 
 impl Problem {
+    fn run<const N: usize>(
+        &self,
+        operation: &Operation<'_>,
+        operands: [Operand<'_>; N],
+        work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
+    ) -> Result<()> {
+        match self.padding {
+            Some(rows) => operation.run_padded(operands, rows, work),
+            None => operation.run(operands, work),
+        }
+    }
+
     /// The operands are this problem's `x` and `y`, and either nothing or room for the scales.
     fn forward(&self, operation: &Operation<'_>, operands: [Operand<'_>; 3]) -> Result<()> {
         let shape = self.shape.as_raw();
         // SAFETY: each operand that is present is contiguous with the size of `shape`.
-        operation.run(operands, |raw, [x, y, scales]| unsafe {
+        self.run(operation, operands, |raw, [x, y, scales]| unsafe {
             call!(miopenLRNForward(
                 raw,
                 self.lrn.as_raw(),

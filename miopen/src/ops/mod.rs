@@ -10,6 +10,7 @@ mod lrn;
 mod operation;
 mod pooling;
 mod reduction;
+mod repairs;
 mod require;
 mod reserve;
 mod rnn;

@@ -1,9 +1,10 @@
 //! What every operation does around its C call: device checks, ordering and numerics checks.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 
 use half::{bf16, f16};
-use hip::{DeviceSlice, DeviceSliceMut};
+use hip::{Copy2d, DeviceSlice, DeviceSliceMut};
 use miopen_sys::miopenHandle_t;
 
 use super::require;
@@ -13,6 +14,19 @@ use crate::handle::Handle;
 use crate::numerics::{NumericsOptions, check_numerics};
 use crate::report::Role;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
+
+/// A multiple of this many elements fills whole blocks in MIOpen's element-wise kernels: 256 threads
+/// take up to 4 each.
+pub(super) const WHOLE_BLOCKS: usize = 1024;
+
+/// The part of each operand that [`Operation::run_padded`] works on, in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub(super) start: usize,
+    pub(super) count: usize,
+    pub(super) width: usize,
+    pub(super) padded_width: usize,
+}
 
 /// Memory that a call touches, with the element type erased.
 pub(super) struct Operand<'a> {
@@ -86,6 +100,20 @@ impl<'a> Operand<'a> {
         Ok(self)
     }
 
+    pub(super) fn reborrow(&mut self) -> Operand<'_> {
+        let data = match &mut self.data {
+            Data::Absent => Data::Absent,
+            Data::Read(bytes) => Data::Read(*bytes),
+            Data::Written(bytes) => Data::Written(bytes.reborrow()),
+            Data::Updated(bytes) => Data::Updated(bytes.reborrow()),
+        };
+        Operand {
+            name: self.name,
+            descriptor: self.descriptor,
+            data,
+        }
+    }
+
     fn bytes_as(&self, role: Role) -> Option<DeviceSlice<'_, u8>> {
         match (&self.data, role) {
             (Data::Read(bytes), Role::Input) => Some(*bytes),
@@ -141,6 +169,45 @@ impl<'h> Operation<'h> {
             bound.run(erased, |raw, pointers, _| work(raw, pointers))
         })??;
         self.check(&operands, Role::Output)
+    }
+
+    /// Like [`run`](Self::run), on copies in the workspace whose rows are padded with arbitrary
+    /// values. It is for a capture that would drop a partial block.
+    pub(super) fn run_padded<const N: usize>(
+        &self,
+        mut operands: [Operand<'_>; N],
+        rows: Rows,
+        work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
+    ) -> Result<()> {
+        // Copies reach any device, so the usual refusals come first.
+        self.run(operands.each_mut().map(Operand::reborrow), |_, _| Ok(()))?;
+        let (stream, size) = (self.handle.stream(), rows.count * rows.padded_width);
+        let shape = Copy2d::new(rows.width, rows.count);
+        let mut workspace = self.handle.workspace(N * size)?;
+        for (n, operand) in operands.iter().enumerate() {
+            if let Some(bytes) = operand.bytes_as(Role::Input) {
+                let (from, to) = (bytes.slice(rows.start..)?, workspace.slice_mut(n * size..)?);
+                stream.copy_2d(from, to, shape.target_pitch(rows.padded_width))?;
+            }
+        }
+        let copies = Operand::scratch("the workspace", &mut *workspace);
+        self.run([copies], |raw, [copies]| {
+            let copy = |n: usize| match operands[n].data {
+                Data::Absent => null_mut(),
+                _ => copies.wrapping_byte_add(n * size),
+            };
+            work(raw, std::array::from_fn(copy))
+        })?;
+        for (n, operand) in operands.into_iter().enumerate() {
+            if let Data::Written(bytes) | Data::Updated(bytes) = operand.data {
+                let (from, to) = (
+                    workspace.slice(n * size..)?,
+                    bytes.into_slice(rows.start..)?,
+                );
+                stream.copy_2d(from, to, shape.source_pitch(rows.padded_width))?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks the numerics of the tensors that have this role, if the handle asks for that.

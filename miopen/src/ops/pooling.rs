@@ -211,8 +211,7 @@ impl Pooling {
         (x_name, x): (&str, &TensorDescriptor),
         (y_name, y): (&str, &TensorDescriptor),
     ) -> Result<Problem> {
-        require::data_type(x, require::FLOATS)?;
-        require::contiguous(x_name, x)?;
+        require::contiguous_floats(x_name, x)?;
         require::same(y_name, y, &self.output(x)?)?;
         let [window, mut stride, padding] = self.resolve(x)?;
         for (axis, stride) in stride.iter_mut().enumerate() {

@@ -7,12 +7,16 @@ use miopen_sys::{
 };
 
 use super::operation::{Operand, Operation};
-use super::require;
 use super::scalar::{ONE, ZERO, scalar};
+use super::{repairs, require};
 use crate::element::{DataType, Element};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
+
+/// The most values that one block of MIOpen's reduces. Several hand on their results in the
+/// input's type, where those of `f16` overflow.
+const ONE_BLOCK: usize = 1024;
 
 /// How a [`Reduction`] combines values.
 #[doc(alias = "miopenReduceTensorOp_t")]
@@ -163,6 +167,17 @@ impl Reduction {
                     miopenReduceTensorIndices_t::MIOPEN_REDUCE_TENSOR_FLATTENED_INDICES,
                     output.len() * size_of::<i32>(),
                 );
+            }
+            let is_long = input.len() > ONE_BLOCK * output.len();
+            if T::DATA_TYPE == DataType::F16 && !self.op.selects() && is_long {
+                let (op, operands) = (
+                    self.op.as_raw(),
+                    [Operand::input("x", x), Operand::output("y", y)],
+                );
+                // SAFETY: the rank and both tensors were just checked.
+                return unsafe {
+                    repairs::reduce(operation, op, (input, output.lengths()), operands)
+                };
             }
             let (accumulator, one, zero) = match T::DATA_TYPE {
                 DataType::F64 => (DataType::F64, scalar(&1.0f64), scalar(&0.0f64)),

@@ -38,6 +38,11 @@ pub(super) fn contiguous(name: &str, tensor: &TensorDescriptor) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn contiguous_floats(name: &str, tensor: &TensorDescriptor) -> Result<()> {
+    data_type(tensor, FLOATS)?;
+    contiguous(name, tensor)
+}
+
 /// The same type and dimensions.
 pub(super) fn shape(
     name: &str,

@@ -1,5 +1,6 @@
 use miopen::{
-    Activation, Affine, BatchNorm, ErrorKind, FusedBatchNorm, Moments, Reserve, Result, bf16, f16,
+    Activation, Affine, BatchNorm, ErrorKind, FusedBatchNorm, Layout, Moments, Reserve, Result,
+    bf16, f16,
 };
 use testkit::{Trial, cases};
 
@@ -8,7 +9,7 @@ use crate::reference::{Array, indices};
 use crate::support::{Gpu, Number, describe, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["batch_norm" => spatial, per_activation, half, large_odd_images_are_nearly_right, cases_without_a_kernel, short_buffers]
+    cases!["batch_norm" => spatial, per_activation, half, bfloat16, channels_last, odd_images, cases_without_a_kernel, short_buffers]
 }
 
 const EPSILON: f64 = 0.01;
@@ -44,6 +45,16 @@ pub(crate) fn check<T: Number>(
     dims: &[usize],
     parameters: &[usize],
 ) -> Result<()> {
+    check_in::<T>(norm, fuse, dims, parameters, Layout::ChannelsFirst)
+}
+
+fn check_in<T: Number>(
+    norm: BatchNorm,
+    fuse: Option<Activation>,
+    dims: &[usize],
+    parameters: &[usize],
+    layout: Layout,
+) -> Result<()> {
     let (gpu, norm) = (Gpu::new(), norm.epsilon(EPSILON).momentum(MOMENTUM));
     let handle = &gpu.handle;
     assert_eq!(
@@ -62,7 +73,7 @@ pub(crate) fn check<T: Number>(
         bias.map(|v| v / 2.0),
         [mean, variance.map(|v| v + 1.5)],
     );
-    let (input, upstream) = (gpu.put::<T>(&x), gpu.put::<T>(&dy));
+    let (input, upstream) = (gpu.put_in::<T>(&x, layout), gpu.put_in::<T>(&dy, layout));
     let [on_scale, on_bias, mut mean, mut variance] =
         [&scale, &bias, &before[0], &before[1]].map(|a| gpu.put::<f32>(a));
     let affine = Affine {
@@ -77,15 +88,26 @@ pub(crate) fn check<T: Number>(
             variance: &variance,
         },
     );
-    match &fused {
-        Some(fused) => fused.forward(handle, &input, affine, running, &mut y)?,
-        None => norm.forward(handle, &input, affine, running, &mut y)?,
+    let inferred = match &fused {
+        Some(fused) => fused.forward(handle, &input, affine, running, &mut y),
+        None => norm.forward(handle, &input, affine, running, &mut y),
+    };
+    let may_lack =
+        layout == Layout::ChannelsLast && miopen::version()? < miopen::Version::new(3, 5, 0);
+    if may_lack
+        && inferred
+            .as_ref()
+            .is_err_and(|error| error.function().is_some())
+    {
+        refused(inferred, ErrorKind::NotSupported, &["no kernel"]);
+    } else {
+        inferred?;
+        gpu.expect(
+            "inferred y",
+            &y,
+            &activate(normalise(&x, [&scale, &bias], &before)),
+        );
     }
-    gpu.expect(
-        "inferred y",
-        &y,
-        &activate(normalise(&x, [&scale, &bias], &before)),
-    );
 
     let train =
         |x: &Array, affine: [&Array; 2]| activate(normalise(x, affine, &moments(x, parameters)));
@@ -153,7 +175,8 @@ pub(crate) fn check<T: Number>(
 }
 
 fn spatial() -> Result<()> {
-    check::<f32>(BatchNorm::spatial(), None, &[3, 2, 2, 1, 3], &[2])
+    check::<f32>(BatchNorm::spatial(), None, &[3, 2, 2, 1, 3], &[2])?;
+    check::<f32>(BatchNorm::spatial(), None, &[3, 2, 2, 2], &[2])
 }
 
 fn per_activation() -> Result<()> {
@@ -164,47 +187,98 @@ fn half() -> Result<()> {
     check::<f16>(BatchNorm::spatial(), None, &[6, 3], &[3])
 }
 
-/// MIOpen's sums stray into the next channel here. They must stay in bounds, and close.
-fn large_odd_images_are_nearly_right() -> Result<()> {
-    const POSITIONS: usize = 35 * 35;
-    let (gpu, norm, mut reserve) = (Gpu::new(), BatchNorm::spatial(), Reserve::new());
-    let x = gpu.put::<f32>(&Array::from_fn(&[2, 2, POSITIONS], |index| index[1] as f64));
-    let mut y = gpu.blank::<f32>(x.descriptor());
-    let [scale, mut first, mut second] =
-        [1, 2, 3].map(|seed| gpu.put::<f32>(&Array::random(&[2], seed)));
-    let (affine, running) = (
-        Affine {
-            scale: &scale,
-            bias: &scale,
-        },
-        Moments {
-            mean: &mut first,
-            variance: &mut second,
-        },
-    );
-    norm.forward_training(&gpu.handle, &x, affine, running, &mut y, &mut reserve)?;
+fn require_rocm_6_4() -> Result<()> {
+    if miopen::version()? < miopen::Version::new(3, 4, 0) {
+        testkit::skip("needs the MIOpen of ROCm 6.4");
+    }
+    Ok(())
+}
+
+fn bfloat16() -> Result<()> {
+    require_rocm_6_4()?;
+    check::<bf16>(BatchNorm::spatial(), None, &[2, 3, 4], &[3])?;
+    check::<bf16>(BatchNorm::spatial(), None, &[2, 3, 5], &[3])?;
+    check::<bf16>(BatchNorm::per_activation(), None, &[6, 2, 3], &[2, 3])
+}
+
+fn channels_last() -> Result<()> {
+    require_rocm_6_4()?;
+    let (norm, last) = (BatchNorm::spatial(), Layout::ChannelsLast);
+    check_in::<f32>(norm, None, &[2, 3, 3, 3], &[3], last)?;
+    check_in::<bf16>(norm, None, &[4, 4, 1, 2, 3], &[4], last)
+}
+
+/// MIOpen reads four positions at once on these, and so strays into the next channel.
+fn odd_images() -> Result<()> {
+    exact_statistics::<f32>([2, 2, 35 * 35])?;
+    exact_statistics::<f32>([2, 2, 65 * 65])?;
+    exact_statistics::<f32>([1, 1, 35 * 35])?;
+    exact_statistics::<f16>([2, 2, 13 * 13])
+}
+
+/// Too large for finite differences, so the gradients come from their formulas.
+fn exact_statistics<T: Number>(dims: [usize; 3]) -> Result<()> {
+    let (gpu, own, mut reserve) = (Gpu::new(), &dims[1..2], Reserve::new());
+    let norm = BatchNorm::spatial().epsilon(EPSILON).momentum(1.0);
+    let [input, upstream] = [1, 2].map(|seed| {
+        let noise = Array::random(&dims, seed);
+        gpu.put::<T>(&Array::from_fn(&dims, |index| {
+            noise.at(index) + (1 + 2 * index[1]) as f64
+        }))
+    });
+    let (x, dy) = (gpu.get(&input), gpu.get(&upstream));
+    let [ones, zeros] = [1.0, 0.0].map(|value| Array::from_fn(own, |_| value));
+    let [scale, bias, mut mean, mut variance, mut dscale, mut dbias] =
+        [&ones, &zeros, &zeros, &zeros, &zeros, &zeros].map(|array| gpu.put::<f32>(array));
+    let [mut y, mut dx] = [(); 2].map(|()| gpu.blank::<T>(input.descriptor()));
+
+    let affine = Affine {
+        scale: &scale,
+        bias: &bias,
+    };
+    let running = Moments {
+        mean: &mut mean,
+        variance: &mut variance,
+    };
+    norm.forward_training(&gpu.handle, &input, affine, running, &mut y, &mut reserve)?;
+    let gradients = Affine {
+        scale: &mut dscale,
+        bias: &mut dbias,
+    };
     norm.backward(
         &gpu.handle,
-        &x,
+        &input,
         &scale,
-        &x,
-        &mut y,
-        Affine {
-            scale: &mut first,
-            bias: &mut second,
-        },
+        &upstream,
+        &mut dx,
+        gradients,
         &reserve,
     )?;
-    for (sum, exact) in gpu
-        .get(&second)
-        .values
-        .iter()
-        .zip([0.0, 2.0 * POSITIONS as f64])
-    {
-        assert!(
-            (sum - exact).abs() <= 2.0 * 3.0,
-            "{sum} is not near {exact}"
-        );
+
+    let (batch, count) = (moments(&x, own), (dims[0] * dims[2]) as f64);
+    let normal = normalise(&x, [&ones, &zeros], &batch);
+    let [mean_dy, _] = moments(&dy, own);
+    let [mean_product, _] = moments(&Array::from_fn(&dims, |i| dy.at(i) * normal.at(i)), own);
+    let slopes = Array::from_fn(&dims, |i| {
+        let centred = dy.at(i) - mean_dy.at(&i[1..2]) - normal.at(i) * mean_product.at(&i[1..2]);
+        centred / (batch[1].at(&i[1..2]) + EPSILON).sqrt()
+    });
+    gpu.expect(("mean", dims), &mean, &batch[0]);
+    gpu.expect(("dbias", dims), &dbias, &mean_dy.map(|v| v * count));
+    gpu.expect(("y", dims), &y, &normal);
+    gpu.expect(("dx", dims), &dx, &slopes);
+    // Sums of terms of both signs, so the error allowed is a share of their magnitudes.
+    let unbiased = batch[1].map(|v| v * count / (count - 1.0));
+    for (found, exact, size) in [
+        (&variance, unbiased, 10.0),
+        (&dscale, mean_product.map(|v| v * count), count),
+    ] {
+        for (found, exact) in gpu.get(found).values.iter().zip(exact.values) {
+            assert!(
+                (found - exact).abs() <= f32::TOLERANCE * size,
+                "{found} is not {exact}"
+            );
+        }
     }
     Ok(())
 }
@@ -212,9 +286,20 @@ fn large_odd_images_are_nearly_right() -> Result<()> {
 fn cases_without_a_kernel() {
     let norm = BatchNorm::spatial();
     refused(
-        check::<bf16>(norm, None, &[2, 3], &[3]),
+        check::<bf16>(norm, Some(Activation::Relu), &[2, 3], &[3]),
         ErrorKind::NotSupported,
         &["bf16"],
+    );
+    refused(
+        check_in::<f32>(
+            BatchNorm::per_activation(),
+            None,
+            &[2; 3],
+            &[2; 2],
+            Layout::ChannelsLast,
+        ),
+        ErrorKind::LayoutMismatch,
+        &["contiguous"],
     );
     refused(
         check::<f32>(norm, None, &[1, 3], &[3]),

@@ -10,7 +10,7 @@ use crate::support::{Gpu, Number, describe, refused};
 pub(crate) fn cases() -> Vec<Trial> {
     cases!["convolution" =>
         padding_stride_and_dilation, groups, transposed, one_dimension, three_dimensions, channels_last, half, bfloat16,
-        bytes, bias, first_use_with_empty_caches, find_ranks_solutions_that_all_agree, a_workspace_limit_is_kept,
+        bytes, bias, a_bias_gradient_in_half_does_not_stall, first_use_with_empty_caches, find_ranks_solutions_that_all_agree, a_workspace_limit_is_kept,
         impossible_shapes, short_buffers,
     ]
 }
@@ -20,13 +20,13 @@ pub(crate) struct Case {
     pub(crate) x: &'static [usize],
     pub(crate) w: &'static [usize],
     pub(crate) y: &'static [usize],
-    padding: &'static [usize],
-    stride: &'static [usize],
-    dilation: &'static [usize],
-    groups: usize,
+    pub(crate) padding: &'static [usize],
+    pub(crate) stride: &'static [usize],
+    pub(crate) dilation: &'static [usize],
+    pub(crate) groups: usize,
     /// The output padding, if the convolution is transposed.
-    transposed: Option<&'static [usize]>,
-    layout: Layout,
+    pub(crate) transposed: Option<&'static [usize]>,
+    pub(crate) layout: Layout,
 }
 
 pub(crate) const PLAIN: Case = Case {
@@ -277,6 +277,16 @@ fn bias() -> Result<()> {
         ErrorKind::NotSupported,
         &["bf16"],
     );
+    Ok(())
+}
+
+/// In `f16`, 2,048 and 1 make 2,048.
+fn a_bias_gradient_in_half_does_not_stall() -> Result<()> {
+    let (gpu, dims) = (Gpu::new(), [3, 2, 2048]);
+    let dy = Array::from_fn(&dims, |index| [2048.0, 1.0, -2048.0][index[0]]);
+    let mut dbias = gpu.blank::<f16>(&describe::<f16>(&[2]));
+    miopen::bias_gradient(&gpu.handle, &gpu.put::<f16>(&dy), &mut dbias)?;
+    assert_eq!(gpu.get(&dbias).values, [2048.0; 2]);
     Ok(())
 }
 

@@ -1,16 +1,16 @@
 use miopen::{
     Activation, Affine, BatchNorm, Convolution, ErrorKind, FusedBatchNorm, FusedConvolution,
-    Moments, Reserve, Result, f16,
+    Layout, Moments, Reserve, Result, f16,
 };
 use testkit::{Trial, cases, softgpu};
 
-use crate::convolution::PLAIN;
+use crate::convolution::{Case, PLAIN};
 use crate::reference::Array;
-use crate::support::{Gpu, describe, refused};
+use crate::support::{Gpu, Number, describe, refused};
 use crate::{activation, batch_norm};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["fusion" => convolution_bias_and_activation, spatial_batch_norm, after_a_plain_batch_norm, batch_norm_per_activation, cases_without_a_kernel, short_buffers]
+    cases!["fusion" => convolution_bias_and_activation, grouped_and_channels_last_convolutions, spatial_batch_norm, after_a_plain_batch_norm, batch_norm_per_activation, cases_without_a_kernel, short_buffers]
 }
 
 const LEAKY: Activation = Activation::LeakyRelu { slope: 0.25 };
@@ -55,6 +55,41 @@ fn convolution_bias_and_activation() -> Result<()> {
         &["the handle that compiled it"],
     );
     Ok(())
+}
+
+/// Only some devices have these kernels, so MIOpen itself must be the one to refuse.
+fn grouped_and_channels_last_convolutions() -> Result<()> {
+    fn check<T: Number>(gpu: &Gpu, case: Case, layout: Layout) -> Result<()> {
+        let [x, w, bias] = [case.x, case.w, &case.y[1..2]].map(|dims| Array::random(dims, 1));
+        let [input, filter, offsets] = [&x, &w, &bias].map(|array| gpu.put_in::<T>(array, layout));
+        let (from, by) = (input.descriptor(), filter.descriptor());
+        let fused = match FusedConvolution::new(&gpu.handle, &case.convolution(), LEAKY, from, by) {
+            Err(error) if error.function() == Some("miopenCompileFusionPlan") => {
+                assert_eq!(error.kind(), ErrorKind::NotSupported, "{error}");
+                return Ok(());
+            }
+            fused => fused?,
+        };
+        let mut y = gpu.blank(fused.output());
+        fused.forward(&gpu.handle, &input, &filter, &offsets, &mut y)?;
+        let sums = case.reference(&x, &w);
+        let biased = Array::from_fn(case.y, |index| sums.at(index) + bias.at(&index[1..2]));
+        gpu.expect((case, layout), &y, &activation::reference(LEAKY, &biased));
+        Ok(())
+    }
+    let gpu = Gpu::new();
+    if miopen::version()? < miopen::Version::new(3, 4, 0) {
+        testkit::skip("needs the MIOpen of ROCm 6.4");
+    }
+    let grouped = Case {
+        w: &[4, 1, 3, 3],
+        y: &[2, 4, 4, 4],
+        groups: 2,
+        ..PLAIN
+    };
+    check::<f32>(&gpu, PLAIN, Layout::ChannelsLast)?;
+    check::<f32>(&gpu, grouped, Layout::ChannelsLast)?;
+    check::<f16>(&gpu, grouped, Layout::ChannelsFirst)
 }
 
 fn spatial_batch_norm() -> Result<()> {
@@ -153,27 +188,22 @@ fn short_buffers() -> Result<()> {
                 scale: &*scale,
                 bias,
             };
-            fused
-                .forward(
-                    &gpu.handle,
-                    &*x,
-                    affine,
-                    Moments {
-                        mean: &*mean,
-                        variance,
-                    },
-                    &mut *y,
-                )
-                .or_else(|_| {
-                    fused.forward_training(
-                        &gpu.handle,
-                        &*x,
-                        affine,
-                        Moments { mean, variance },
-                        y,
-                        &mut reserve,
-                    )
-                })
+            let running = Moments {
+                mean: &*mean,
+                variance,
+            };
+            fused.forward(&gpu.handle, &*x, affine, running, y)
+        },
+    );
+    gpu.refuses_short(
+        [data, data, own, own, own, own],
+        |[x, y, scale, bias, mean, variance]| {
+            let affine = Affine {
+                scale: &*scale,
+                bias,
+            };
+            let running = Moments { mean, variance };
+            fused.forward_training(&gpu.handle, &*x, affine, running, y, &mut reserve)
         },
     );
     gpu.refuses_short(

@@ -7,7 +7,9 @@ mod batch_norm;
 mod convolution;
 mod ctc;
 mod dropout;
+mod environment;
 mod fusion;
+mod graphs;
 mod handle;
 mod lrn;
 mod pooling;
@@ -26,7 +28,9 @@ fn main() -> std::process::ExitCode {
         convolution::cases,
         ctc::cases,
         dropout::cases,
+        environment::cases,
         fusion::cases,
+        graphs::cases,
         handle::cases,
         lrn::cases,
         pooling::cases,

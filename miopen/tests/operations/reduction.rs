@@ -7,7 +7,7 @@ use crate::reference::{Array, indices, moved};
 use crate::support::{Gpu, Number, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["reduction" => each_operator, other_types, indices_of_the_largest, cases_without_a_kernel, short_buffers]
+    cases!["reduction" => each_operator, other_types, long_reductions_in_half, indices_of_the_largest, cases_without_a_kernel, short_buffers]
 }
 
 fn combine(op: ReduceOp, values: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -64,6 +64,33 @@ fn other_types() -> Result<()> {
     let gpu = Gpu::new();
     check::<f16>(&gpu, ReduceOp::Norm1, &[0, 1], &[3, 5], &[5, 1])?;
     check::<f64>(&gpu, ReduceOp::Sum, &[0, 2], &[2, 3, 2], &[6, 2, 1])
+}
+
+/// MIOpen keeps what each block of a long reduction found in the input's type.
+fn long_reductions_in_half() -> Result<()> {
+    use ReduceOp::{Mean, Norm1, Norm2, Product, Sum};
+    const LEN: usize = 224 * 224;
+    let gpu = Gpu::new();
+    let reduce = |op, value: fn(usize) -> f64| {
+        let x = gpu.put::<f16>(&Array::from_fn(&[LEN], |index| value(index[0])));
+        let mut y = Tensor::<f16>::zeros(&gpu.stream, &[1])?;
+        Reduction::new(op, &[0]).apply(&gpu.handle, &x, &mut y)?;
+        Ok::<_, miopen::Error>(gpu.get(&y).values[0])
+    };
+    assert_eq!(reduce(Mean, |_| 128.0)?, 128.0);
+    assert_eq!(reduce(Norm2, |_| 128.0)?, 128.0 * 224.0);
+    assert_eq!(
+        reduce(Sum, |i| if i < LEN / 2 { 512.0 } else { -512.0 })?,
+        0.0
+    );
+    let factors = |i| match i {
+        0..20 => 2.0,
+        25_000..25_018 => 0.5,
+        _ => 1.0,
+    };
+    assert_eq!(reduce(Product, factors)?, 4.0);
+    assert!(reduce(Mean, |i| if i == LEN - 1 { f64::NAN } else { 1.0 })?.is_nan());
+    check::<f16>(&gpu, Norm1, &[0, 2], &[33, 2, 41, 3], &[1, 5000, 120, 40])
 }
 
 fn indices_of_the_largest() -> Result<()> {

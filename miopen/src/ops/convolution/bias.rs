@@ -1,17 +1,15 @@
 //! A convolution's bias.
 
-use binding::{call, ensure};
+use binding::call;
+use miopen_sys::miopenReduceTensorOp_t;
 
-use crate::element::{DataType, Element};
+use crate::element::Element;
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::operation::{Operand, Operation};
-use crate::ops::require;
 use crate::ops::scalar::{ONE, ZERO};
-use crate::tensor::{RawTensorDescriptor, TensorDescriptor, TensorView, TensorViewMut};
-
-/// The gradient's kernel multiplies its indices in 24 bits.
-const MAX_FACTOR: usize = 1 << 24;
+use crate::ops::{repairs, require};
+use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
 /// Adds `bias`, which is `[channels]`, to each position of a packed `f32` or `f16` tensor.
 #[doc(alias = "miopenConvolutionForwardBias")]
@@ -24,7 +22,9 @@ pub fn add_bias<'a, T: Element>(
     Operation::perform(handle, "bias forward", |operation| {
         require::data_type(y.descriptor(), require::FLOATS)?;
         let dims = require::around_axis("y", y.descriptor(), 1)?;
-        let (full, channels) = shapes(T::DATA_TYPE, dims)?;
+        // The kernel assumes NCHW, so a channels-last tensor becomes a large batch of single positions.
+        let full = require::raw(T::DATA_TYPE, &[dims[0], dims[1], 1, dims[2]])?;
+        let channels = require::raw(T::DATA_TYPE, &[1, dims[1], 1, 1])?;
         let operands = [
             Operand::input("bias", bias)
                 .fitting(&TensorDescriptor::new(T::DATA_TYPE, &[dims[1]])?)?,
@@ -56,40 +56,15 @@ pub fn bias_gradient<'a, T: Element>(
     Operation::perform(handle, "bias backward", |operation| {
         require::data_type(dy.descriptor(), require::FLOATS)?;
         let dims = require::around_axis("dy", dy.descriptor(), 1)?;
-        ensure!(
-            dims[0].max(dims[2]) < MAX_FACTOR,
-            TooLarge,
-            "MIOpen cannot sum as many positions as {} has; a `Reduction` can",
-            dy.descriptor()
-        );
-        let (full, channels) = shapes(T::DATA_TYPE, dims)?;
+        let input = TensorDescriptor::new(T::DATA_TYPE, &dims)?;
         let operands = [
             Operand::input("dy", dy),
             Operand::output("dbias", dbias)
                 .fitting(&TensorDescriptor::new(T::DATA_TYPE, &[dims[1]])?)?,
         ];
-        // SAFETY: each tensor is packed, with the size of its descriptor.
-        operation.run(operands, |raw, [dy, dbias]| unsafe {
-            call!(miopenConvolutionBackwardBias(
-                raw,
-                ONE,
-                full.as_raw(),
-                dy,
-                ZERO,
-                channels.as_raw(),
-                dbias
-            ))
-        })
+        // MIOpen's function for this sums `f16` in `f16`, and is gone from ROCm 7.13.
+        let sum = miopenReduceTensorOp_t::MIOPEN_REDUCE_TENSOR_ADD;
+        // SAFETY: `dy` is packed with the size of `input`, and `dbias` has its channels.
+        unsafe { repairs::reduce(operation, sum, (&input, &[1, dims[1], 1]), operands) }
     })
-}
-
-/// Both kernels assume NCHW, so a channels-last tensor becomes a large batch of single positions.
-fn shapes(
-    data_type: DataType,
-    [outer, channels, inner]: [usize; 3],
-) -> Result<(RawTensorDescriptor, RawTensorDescriptor)> {
-    Ok((
-        require::raw(data_type, &[outer, channels, 1, inner])?,
-        require::raw(data_type, &[1, channels, 1, 1])?,
-    ))
 }

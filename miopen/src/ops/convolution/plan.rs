@@ -7,7 +7,7 @@ use hip::Device;
 
 use super::geometry::Convolution;
 use super::problem::Problem;
-use super::solution::{Pass, PlanOptions, Search, Solution};
+use super::solution::{Algorithm, Pass, PlanOptions, Search, Solution};
 use crate::element::Element;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Handle;
@@ -240,6 +240,22 @@ impl ConvolutionPlan {
         Ok(solution)
     }
 
+    /// The chosen solution, unless a capture would drop some of its threads; then the best other.
+    fn solution_to_run(&self, handle: &Handle, pass: Pass) -> Result<Solution> {
+        let (problem, chosen) = (&self.problem, self.prepare(handle, pass)?);
+        if !handle.drops_partial_blocks() || !problem.has_partial_blocks(pass, chosen)? {
+            return Ok(chosen);
+        }
+        for listed in self.solutions(handle, pass)? {
+            if !problem.has_partial_blocks(pass, listed)?
+                && let Ok(solution) = problem.compile(handle, pass, listed)
+            {
+                return Ok(solution);
+            }
+        }
+        problem.compile(handle, pass, problem.naive(pass)?)
+    }
+
     /// The operands are in the order `x`, `w`, `y`, and the pass's output is one of them.
     fn run(
         &self,
@@ -255,13 +271,18 @@ impl ConvolutionPlan {
                 w.fitting(&problem.w)?,
                 y.fitting(&problem.y)?,
             );
-            let solution = self.prepare(handle, pass)?;
+            let solution = self.solution_to_run(handle, pass)?;
+            let strays = handle.defects.clears_on_the_null_stream
+                && (pass, solution.algorithm()) == (Pass::BackwardWeights, Algorithm::ImplicitGemm)
+                && solution.workspace_size() > 0;
             let mut workspace = handle.workspace(solution.workspace_size())?;
             // SAFETY: the solution was compiled for this pass and device, the tensors were just
             // checked, and the workspace was just grown.
             operation.run(
                 [x, w, y, Operand::scratch("the workspace", &mut *workspace)],
-                |raw, tensors| unsafe { problem.run(raw, pass, solution, tensors) },
+                |raw, tensors| unsafe {
+                    handle.on_null_stream(strays, || problem.run(raw, pass, solution, tensors))
+                },
             )
         })
     }

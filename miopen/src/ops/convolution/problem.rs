@@ -5,13 +5,13 @@ use std::ptr::null_mut;
 
 use binding::{Owned, adopt, call, create, ensure};
 use miopen_sys::{
-    miopenConvSolution_t, miopenConvolutionDescriptor, miopenConvolutionDescriptor_t,
-    miopenHandle_t, miopenProblemDirection_t, miopenSolution, miopenTensorArgumentId_t,
-    miopenTensorDescriptor_t,
+    miopenConvAlgorithm_t, miopenConvSolution_t, miopenConvolutionDescriptor,
+    miopenConvolutionDescriptor_t, miopenHandle_t, miopenProblemDirection_t, miopenSolution,
+    miopenTensorArgumentId_t, miopenTensorDescriptor_t,
 };
 
 use super::geometry::{Convolution, shared_layout};
-use super::solution::{Pass, Solution};
+use super::solution::{Algorithm, Pass, Solution};
 use crate::element::DataType::{BF16, F16, F32, I8};
 use crate::error::Result;
 use crate::handle::Handle;
@@ -20,6 +20,14 @@ use crate::tensor::{RawTensorDescriptor, TensorDescriptor};
 
 /// More solutions than MIOpen has for any one problem.
 const MAX_SOLUTIONS: usize = 64;
+
+/// The numbers of solvers, which MIOpen never changes: `ConvOclDirectFwd1x1`, and
+/// `ConvDirectNaiveConvFwd`, which those of the other two passes follow.
+const DIRECT_POINTWISE: u64 = 13;
+const NAIVE_FORWARD: u64 = 85;
+
+/// The most threads in a block of the kernel that folds columns back into an image.
+const FOLDING_BLOCK: usize = 256;
 
 /// A transposed convolution is an ordinary one from `y` to `x`, run backwards. The descriptors
 /// here are the caller's, and the swap is made at each C call.
@@ -86,6 +94,35 @@ impl Problem {
             "for i8 MIOpen has only the forward pass, and not transposed"
         );
         Ok(pass)
+    }
+
+    /// Whether a kernel of `solution` may end in part of a block. Those that do are helpers round the
+    /// main one, which transpose, subsample or sum through the workspace.
+    pub(super) fn has_partial_blocks(&self, pass: Pass, solution: Solution) -> Result<bool> {
+        let is_pointwise = self.w.lengths()[2..].iter().all(|&side| side == 1);
+        let [x, ..] = self.orient([&self.x, &self.w, &self.y]);
+        let image = x.len() / x.lengths()[0];
+        let has_helpers = solution.workspace_size() > 0;
+        Ok(match (solution.algorithm(), self.raw_pass(pass)?) {
+            (Algorithm::Direct, _) => has_helpers || solution.id() == DIRECT_POINTWISE,
+            (Algorithm::Gemm, Pass::Forward) => {
+                has_helpers && (is_pointwise || x.data_type() == I8)
+            }
+            (Algorithm::Gemm, Pass::BackwardData) => {
+                let ragged = image > FOLDING_BLOCK && !image.is_multiple_of(FOLDING_BLOCK);
+                has_helpers && (is_pointwise || ragged)
+            }
+            _ => false,
+        })
+    }
+
+    /// The slowest solution, which applies to every problem here.
+    pub(super) fn naive(&self, pass: Pass) -> Result<Solution> {
+        Ok(Solution(miopenConvSolution_t {
+            solution_id: NAIVE_FORWARD + self.raw_pass(pass)? as u64,
+            algorithm: miopenConvAlgorithm_t::miopenConvolutionAlgoDirect,
+            ..Default::default()
+        }))
     }
 
     /// The solutions of immediate mode, best first.

@@ -15,11 +15,12 @@ use crate::handle::Handle;
 use crate::ops::activation::Activation;
 use crate::ops::batch_norm::{Affine, BatchNorm, Moments, Problem};
 use crate::ops::operation::{Operand, Operation};
+use crate::ops::require;
 use crate::ops::reserve::Reserve;
 use crate::ops::scalar::{ONE, ZERO};
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
-/// `y = activation(batch_norm(x))` in one kernel, with the tensors of [`BatchNorm`].
+/// `y = activation(batch_norm(x))` in one kernel, for contiguous `f32` or `f16` tensors.
 ///
 /// Each pass is compiled when it is first used, which cannot be during a capture, and then runs
 /// only on that handle. To train on images of more than 512 positions, their number must be a
@@ -37,8 +38,8 @@ pub struct FusedBatchNorm {
 impl FusedBatchNorm {
     /// The pair for inputs with this descriptor.
     pub fn new(norm: BatchNorm, activation: Activation, x: &TensorDescriptor) -> Result<Self> {
-        let problem = norm
-            .problem(x)
+        let problem = require::contiguous_floats("x", x)
+            .and_then(|()| norm.problem(x))
             .map_err(|error| error.context("fused batch norm"))?;
         Ok(Self {
             norm,
@@ -63,10 +64,24 @@ impl FusedBatchNorm {
         running: Moments<impl Into<TensorView<'a, f32>>>,
         y: impl Into<TensorViewMut<'a, T>>,
     ) -> Result<()> {
+        let (x, mut y) = (x.into(), y.into());
         Operation::perform(handle, "fused batch norm forward", |operation| {
+            if handle.drops_partial_blocks() {
+                // The fused kernel has a thread for each position, in blocks of 256.
+                require::same("x", x.descriptor(), &self.problem.input)?;
+                let affine = Affine {
+                    scale: affine.scale.into(),
+                    bias: affine.bias.into(),
+                };
+                let running = Moments {
+                    mean: running.mean.into(),
+                    variance: running.variance.into(),
+                };
+                self.norm.forward(handle, x, affine, running, &mut y)?;
+                return self.activation.forward_in_place(handle, y);
+            }
             let [x, scale, bias, mean, variance, y] =
-                self.problem
-                    .inference_operands(x.into(), affine, running, y.into())?;
+                self.problem.inference_operands(x, affine, running, y)?;
             // SAFETY: both operations are stored, and each operand was checked against the problem.
             unsafe {
                 let plan = self.compiled(&self.inference, handle, |plan, [norm, activation]| {

@@ -3,7 +3,7 @@
 use binding::{call, ensure};
 
 use super::plan::{Plan, bind_activation};
-use crate::element::Element;
+use crate::element::{DataType, Element};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::ops::activation::Activation;
@@ -13,7 +13,8 @@ use crate::ops::require;
 use crate::ops::scalar::{ONE, ZERO};
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
-/// `y = activation(convolution(x, w) + bias)` in one kernel, for contiguous `f32` or `f16` tensors.
+/// `y = activation(convolution(x, w) + bias)` in one kernel, for the `f32` or `f16` tensors of a
+/// [`Convolution`]. Channels-last ones need ROCm 6.4.
 ///
 /// MIOpen has such kernels only for some shapes on some devices. Where [`new`](Self::new) fails
 /// with [`ErrorKind::NotSupported`](crate::ErrorKind::NotSupported), run the three one by one.
@@ -42,18 +43,23 @@ impl FusedConvolution {
     ) -> Result<Self> {
         Operation::perform(handle, "fused convolution", |_| {
             require::data_type(x, require::FLOATS)?;
-            require::contiguous("x", x)?;
-            require::contiguous("w", w)?;
+            if handle.defects.lacks_bf16_and_channels_last {
+                require::contiguous("x", x)?;
+                require::contiguous("w", w)?;
+            }
             let problem = Problem::new(convolution, x, w)?;
             ensure!(
                 !problem.transposed && x.rank() < 5,
                 NotSupported,
                 "MIOpen fuses neither transposed nor 3D convolutions"
             );
+            // The other fused kernels either know of groups, or decline them. MIOpen tells the layout
+            // from the strides, so a tensor that is in both may count as contiguous.
+            let may_be_direct = x.data_type() == DataType::F32 && x.is_contiguous();
             ensure!(
-                w.lengths()[1] == x.lengths()[1],
+                w.lengths()[1] == x.lengths()[1] || !may_be_direct,
                 NotSupported,
-                "MIOpen's fused kernel ignores groups, and would read past the end of w, {w}"
+                "MIOpen's fused kernel for contiguous f32 ignores groups, and would read past the end of w, {w}"
             );
             let channels = problem.y.lengths()[1];
             let raw_bias = require::raw(x.data_type(), &[1, channels, 1, 1])?;

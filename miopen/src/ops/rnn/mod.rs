@@ -1,5 +1,6 @@
 //! Recurrent networks.
 
+mod capture;
 mod network;
 mod passes;
 mod plan;

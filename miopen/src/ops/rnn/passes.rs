@@ -73,13 +73,10 @@ impl RnnPlan {
         last: RnnStateMut<'a, T>,
     ) -> Result<()> {
         Operation::perform(handle, "RNN forward", |operation| {
-            self.run_forward(
-                operation,
-                self.inputs(handle, inputs)?,
-                y.into(),
-                last,
-                Operand::ABSENT,
-            )
+            let copies =
+                self.launches.copies_output || self.launches.copies_state && last.hidden.is_some();
+            let inputs = self.inputs(handle, inputs, copies)?;
+            self.run_forward(operation, inputs, y.into(), last, Operand::ABSENT, copies)
         })
     }
 
@@ -94,7 +91,7 @@ impl RnnPlan {
         reserve: &mut Reserve,
     ) -> Result<()> {
         Operation::perform(handle, "RNN forward", |operation| {
-            let inputs = self.inputs(handle, inputs)?;
+            let inputs = self.inputs(handle, inputs, false)?;
             reserve.fill(handle, self.origin, |saved| {
                 self.run_forward(
                     operation,
@@ -102,6 +99,7 @@ impl RnnPlan {
                     y.into(),
                     last,
                     Operand::scratch("the reserve", saved),
+                    false,
                 )
             })
         })
@@ -119,7 +117,8 @@ impl RnnPlan {
         reserve: &mut Reserve,
     ) -> Result<()> {
         Operation::perform(handle, "RNN backward", |operation| {
-            let [x, w, hx, cx] = self.inputs(handle, inputs)?;
+            let copies = self.launches.copies_output;
+            let [x, w, hx, cx] = self.inputs(handle, inputs, copies)?;
             let dy = Operand::input("dy", dy.into()).fitting(self.output())?;
             let [dhy, dcy] =
                 self.states([("dhy", dlast.hidden), ("dcy", dlast.cell)], Operand::input)?;
@@ -167,35 +166,38 @@ impl RnnPlan {
                     workspace,
                     saved,
                 ]| unsafe {
-                    call!(miopenRNNBackwardData(
-                        raw,
-                        rnn,
-                        steps,
-                        ys,
-                        dy,
-                        ys,
-                        dy,
-                        state,
-                        dhy,
-                        state,
-                        dcy,
-                        weights,
-                        w,
-                        state,
-                        hx,
-                        state,
-                        cx,
-                        xs,
-                        dx,
-                        state,
-                        dhx,
-                        state,
-                        dcx,
-                        workspace,
-                        self.workspace_bytes,
-                        saved,
-                        self.reserve_bytes
-                    ))?;
+                    let strays = copies && handle.defects.copies_on_the_null_stream;
+                    handle.on_null_stream(strays, || {
+                        call!(miopenRNNBackwardData(
+                            raw,
+                            rnn,
+                            steps,
+                            ys,
+                            dy,
+                            ys,
+                            dy,
+                            state,
+                            dhy,
+                            state,
+                            dcy,
+                            weights,
+                            w,
+                            state,
+                            hx,
+                            state,
+                            cx,
+                            xs,
+                            dx,
+                            state,
+                            dhx,
+                            state,
+                            dcx,
+                            workspace,
+                            self.workspace_bytes,
+                            saved,
+                            self.reserve_bytes
+                        ))
+                    })?;
                     call!(miopenRNNBackwardWeights(
                         raw,
                         rnn,
@@ -226,10 +228,12 @@ impl RnnPlan {
         y: TensorViewMut<'_, T>,
         last: RnnStateMut<'_, T>,
         saved: Operand<'_>,
+        copies: bool,
     ) -> Result<()> {
+        let handle = operation.handle();
         let y = Operand::output("y", y).fitting(self.output())?;
         let [hy, cy] = self.states([("hy", last.hidden), ("cy", last.cell)], Operand::output)?;
-        let mut workspace = operation.handle().workspace(self.workspace_bytes)?;
+        let mut workspace = handle.workspace(self.workspace_bytes)?;
 
         let (rnn, steps, xs, ys) = (
             self.raw.as_raw(),
@@ -259,10 +263,13 @@ impl RnnPlan {
             operands,
             |raw, [x, w, hx, cx, y, hy, cy, workspace, saved]| unsafe {
                 if saved.is_null() {
-                    call!(miopenRNNForwardInference(
-                        raw, rnn, steps, xs, x, state, hx, state, cx, weights, w, ys, y, state, hy,
-                        state, cy, workspace, bytes
-                    ))
+                    let strays = copies && handle.defects.copies_on_the_null_stream;
+                    handle.on_null_stream(strays, || {
+                        call!(miopenRNNForwardInference(
+                            raw, rnn, steps, xs, x, state, hx, state, cx, weights, w, ys, y, state,
+                            hy, state, cy, workspace, bytes
+                        ))
+                    })
                 } else {
                     call!(miopenRNNForwardTraining(
                         raw,
@@ -292,12 +299,14 @@ impl RnnPlan {
         )
     }
 
-    /// `x`, `w`, `hx` and `cx`.
+    /// `x`, `w`, `hx` and `cx`, for a pass in which MIOpen `copies` with a blocking call, or not.
     fn inputs<'a, T: Element>(
         &'a self,
         handle: &Handle,
         inputs: RnnInputs<'a, T>,
+        copies: bool,
     ) -> Result<[Operand<'a>; 4]> {
+        self.launches.admit(handle, copies)?;
         handle.bound.require_device("the plan", self.device)?;
         let x = Operand::input("x", inputs.x).fitting(self.input())?;
         let w = Operand::input("w", inputs.w).fitting(self.weights())?;

@@ -6,6 +6,7 @@ use binding::{Owned, call, ensure, int};
 use hip::{Device, DeviceBuffer};
 use miopen_sys::{miopenRNNDescriptor, miopenTensorDescriptor_t};
 
+use super::capture::Launches;
 use super::network::Rnn;
 use crate::element::DataType;
 use crate::error::Result;
@@ -50,6 +51,7 @@ pub struct RnnPlan {
     pub(super) workspace_bytes: usize,
     pub(super) reserve_bytes: usize,
     pub(super) origin: Origin,
+    pub(super) launches: Launches,
     /// Stands in for a missing first hidden state, without which MIOpen also leaves out its bias.
     pub(super) zero_state: DeviceBuffer<u8>,
 }
@@ -207,6 +209,7 @@ impl RnnPlan {
             workspace_bytes,
             reserve_bytes,
             zero_state: handle.stream().zeros(state.len() * data_type.size())?,
+            launches: Launches::of(rnn, batches),
             origin: Origin::new("an RNN", &input, (rnn, batches), reserve_bytes),
         })
     }

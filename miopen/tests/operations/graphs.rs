@@ -1,0 +1,156 @@
+//! Operations whose launches a capture gets wrong on some versions of HIP, unless we step in.
+
+use miopen::{
+    Activation, Affine, BatchNorm, Convolution, ConvolutionPlan, DataType, ErrorKind,
+    FusedBatchNorm, Lrn, Moments, Pass, Reserve, Result, Rnn, RnnCell, RnnGradients, RnnInputs,
+    RnnPlan, RnnState, RnnStateMut, Tensor, f16,
+};
+use testkit::{Trial, cases};
+
+use crate::reference::Array;
+use crate::support::{Gpu, Number, describe};
+
+pub(crate) fn cases() -> Vec<Trial> {
+    cases!["graphs" => activations, fused_batch_norm, lrn_across_channels, every_convolution_solution, recurrent_networks]
+}
+
+/// Holds what a graph of `operation` writes to what the call itself does, which it returns. A
+/// refusal must leave the graph empty.
+#[track_caller]
+fn replay<T: Number>(
+    gpu: &Gpu,
+    dims: &[usize],
+    mut operation: impl FnMut(&mut Tensor<T>) -> Result<()>,
+) -> Result<Tensor<T>> {
+    let [mut direct, mut replayed] = [(); 2].map(|()| gpu.blank::<T>(&describe::<T>(dims)));
+    operation(&mut direct)?;
+    let capture = gpu.stream.begin_capture()?;
+    let recorded = operation(&mut replayed);
+    let graph = capture.finish();
+    if let Err(error) = recorded {
+        assert_eq!(error.kind(), ErrorKind::Capture, "{error}");
+        assert_eq!(graph?.node_count()?, 0, "{error}");
+        return Err(error);
+    }
+    graph?.instantiate()?.launch(&gpu.stream)?;
+    gpu.expect(dims, &replayed, &gpu.get(&direct));
+    Ok(direct)
+}
+
+fn activations() -> Result<()> {
+    let (gpu, relu) = (Gpu::new(), Activation::Relu);
+    for len in [1500, 4, 256, 1000, 2048, 1025] {
+        let x = gpu.put::<f32>(&Array::random(&[len], 1));
+        let y = replay(&gpu, &[len], |y| relu.forward(&gpu.handle, &x, y))?;
+        replay(&gpu, &[len], |dx| {
+            relu.backward(&gpu.handle, &x, &y, &x, dx)
+        })?;
+    }
+    let x = gpu.put::<f16>(&Array::random(&[1500], 1));
+    replay(&gpu, &[1500], |y| {
+        gpu.stream.copy(&x, &mut *y)?;
+        Activation::Sigmoid.forward_in_place(&gpu.handle, y)
+    })
+    .map(drop)
+}
+
+fn fused_batch_norm() -> Result<()> {
+    let (gpu, dims) = (Gpu::new(), [2, 2, 1500]);
+    let x = gpu.put::<f32>(&Array::random(&dims, 1));
+    let own = &gpu.put::<f32>(&Array::random(&[2], 2).map(|v| v + 1.5));
+    let fused = FusedBatchNorm::new(BatchNorm::spatial(), Activation::Relu, x.descriptor())?;
+    let affine = Affine {
+        scale: own,
+        bias: own,
+    };
+    let running = Moments {
+        mean: own,
+        variance: own,
+    };
+    replay(&gpu, &dims, |y| {
+        fused.forward(&gpu.handle, &x, affine, running, y)
+    })
+    .map(drop)
+}
+
+fn lrn_across_channels() -> Result<()> {
+    let (gpu, dims, mut reserve) = (Gpu::new(), [2, 3, 9, 19], Reserve::new());
+    let (handle, lrn) = (&gpu.handle, Lrn::across_channels(3).alpha(0.5));
+    let x = gpu.put::<f32>(&Array::random(&dims, 1));
+    let y = replay(&gpu, &dims, |y| {
+        lrn.forward_training(handle, &x, y, &mut reserve)
+    })?;
+    replay(&gpu, &dims, |dx| {
+        lrn.backward(handle, &x, &y, &x, dx, &reserve)
+    })
+    .map(drop)
+}
+
+/// The matrix products end in a kernel with a thread for each element of an image.
+fn every_convolution_solution() -> Result<()> {
+    let (gpu, dims) = (Gpu::new(), [1, 2, 13, 13]);
+    let (handle, x) = (&gpu.handle, gpu.put::<f32>(&Array::random(&dims, 1)));
+    for (side, stride) in [(2, 1), (1, 2)] {
+        let w = gpu.put::<f32>(&Array::random(&[6, 2, side, side], 2));
+        let convolution = Convolution::new().stride(&[stride]);
+        let mut plan = ConvolutionPlan::new(handle, &convolution, x.descriptor(), w.descriptor())?;
+        let output = plan.output().lengths().to_vec();
+        let dy = gpu.put::<f32>(&Array::random(&output, 3));
+        for pass in [Pass::Forward, Pass::BackwardData] {
+            for solution in plan.solutions(handle, pass)? {
+                plan.select(handle, pass, solution)?;
+                match pass {
+                    Pass::Forward => {
+                        replay::<f32>(&gpu, &output, |y| plan.forward(handle, &x, &w, y))
+                    }
+                    _ => replay(&gpu, &dims, |dx| plan.backward_data(handle, &w, &dy, dx)),
+                }?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn recurrent_networks() -> Result<()> {
+    let (gpu, version) = (Gpu::new(), hip::version()?);
+    let (handle, old) = (&gpu.handle, (version.major(), version.minor()) < (7, 1));
+    // Whether inference, training and the backward pass can be captured.
+    for (cell, layers, steps, expected) in [
+        (RnnCell::Lstm, 1, 2, [true; 3]),
+        (RnnCell::Gru, 1, 2, [!old; 3]),
+        (RnnCell::Tanh, 1, 2, [false, !old, false]),
+        (RnnCell::Tanh, 2, 2, [!old; 3]),
+        (RnnCell::Tanh, 2, 1, [false, !old, !old]),
+    ] {
+        let rnn = Rnn::new(cell, 2, 2).layers(layers);
+        let plan = RnnPlan::new(handle, &rnn, DataType::F32, steps, 2)?;
+        let [x, w, dy, mut hy] = [plan.input(), plan.weights(), plan.output(), plan.state()]
+            .map(|tensor| gpu.put::<f32>(&Array::random(tensor.lengths(), 1)));
+        let (inputs, output) = (RnnInputs::new(&x, &w), plan.output().lengths());
+        let train = |y: &mut Tensor<f32>, reserve: &mut Reserve| {
+            plan.forward_training(handle, inputs, y, RnnStateMut::none(), reserve)
+        };
+        let mut reserves = vec![Reserve::new(), Reserve::new()];
+        for reserve in &mut reserves {
+            train(&mut gpu.blank(plan.output()), reserve)?;
+        }
+        let mut dx = gpu.blank(plan.input());
+        let outcomes = [
+            replay(&gpu, output, |y| {
+                plan.forward(handle, inputs, y, RnnStateMut::hidden(&mut hy))
+            }),
+            replay(&gpu, output, |y| train(y, &mut Reserve::new())),
+            replay(&gpu, plan.weights().lengths(), |dw| {
+                let (gradients, reserve) =
+                    (RnnGradients::new(&mut dx, dw), &mut reserves.remove(0));
+                plan.backward(handle, inputs, &dy, RnnState::none(), gradients, reserve)
+            }),
+        ];
+        assert_eq!(
+            outcomes.each_ref().map(Result::is_ok),
+            expected,
+            "{rnn:?}: {outcomes:?}"
+        );
+    }
+    Ok(())
+}
