@@ -135,16 +135,19 @@ DEVICE u32 keep_narrow(u32 count) {
 // sum of magnitudes finds a NaN, an infinity or an overflow; then nothing is added, and the caller
 // takes the elements one by one. No element goes through more than 14 roundings in f32, which
 // keeps the sums within 8.4e-7 of the sum of magnitudes.
-template <u32 N> DEVICE bool add_ordinary(Totals& totals, const Vector* first, u32 step) {
+//
+// If `count` is less than N, the last vector is loaded again and not summed, which needs no branch.
+template <u32 N> DEVICE bool add_ordinary(Totals& totals, const Vector* first, u32 step, u32 count = N) {
     Vector vectors[N];
 #pragma unroll
-    for (u32 v = 0; v < N; v++) vectors[v] = load(first + v * step);
+    for (u32 v = 0; v < N; v++) vectors[v] = load(first + (v < count ? v : count - 1) * step);
 
     Value sum = 0, abs_sum = 0, min = totals.min, max = totals.max;
     u32 zeros = 0;
 #pragma unroll
     for (u32 v = 0; v < N; v++) {
         Value vector_sum, vector_abs_sum;
+        u32 more_zeros = zeros;
 #pragma unroll
         for (u32 i = 0; i < LANES; i++) {
             const Value x = lane(vectors[v], i);
@@ -152,8 +155,10 @@ template <u32 N> DEVICE bool add_ordinary(Totals& totals, const Vector* first, u
             vector_abs_sum = i ? vector_abs_sum + fabs(x) : fabs(x);
             min = fmin(min, x);
             max = fmax(max, x);
-            zeros += x == 0;
+            more_zeros += x == 0;
         }
+        if (v && v >= count) continue;
+        zeros = more_zeros;
         sum = v ? sum + vector_sum : vector_sum;
         abs_sum = v ? abs_sum + vector_abs_sum : vector_abs_sum;
     }
@@ -216,8 +221,8 @@ struct Axis {
     u64 stride, weight;
 };
 struct Walk {
-    u64 windows, run_length;
-    Divisor windows_per_run;
+    u64 shares, run_length;
+    Divisor shares_per_run;
     u32 run_rank, rank;
     Axis axes[MAX_RANK];
 };
@@ -272,30 +277,51 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     store_block(totals, out);
 }
 
-// Scans any layout as runs of consecutive elements. A thread takes one aligned 16-byte window of a
-// run at a time, and reads only the part of it that is inside the run.
-extern "C" __global__ void __launch_bounds__(BLOCK, 3)
+// Scans any layout as runs of consecutive elements. A thread takes one share of a run at a time: up
+// to UNROLL of its aligned vectors, so that one search for the run serves many loads, and some of the
+// elements around those. Nothing outside a run is read.
+extern "C" __global__ void __launch_bounds__(BLOCK, 2)
     scan_strided(const Stored* __restrict__ data, const Walk walk, StoredTotals* out) {
     Totals totals = nothing();
-    for (u64 item = (u64)blockIdx.x * BLOCK + threadIdx.x; item < walk.windows;
+    const u32 step = walk.shares_per_run.value < GROUP ? walk.shares_per_run.value : GROUP;
+    for (u64 item = (u64)blockIdx.x * BLOCK + threadIdx.x; item < walk.shares;
          item += (u64)gridDim.x * BLOCK) {
         u64 run = item;
-        const u64 window = divide(run, walk.windows_per_run);
+        const u64 share = divide(run, walk.shares_per_run);
         const Stored* start = data;
         u64 rest = run;
 #pragma unroll 1
-        for (u32 a = walk.run_rank; a < walk.rank; a++) {
+        for (u32 a = walk.run_rank; a + 1 < walk.rank; a++) {
             start += divide(rest, walk.axes[a].length) * walk.axes[a].stride;
         }
-
-        const u64 skew = (u64)start / sizeof(Stored) % LANES;
-        const u64 from = window ? window * LANES - skew : 0;
-        const u64 limit = (window + 1) * LANES - skew;
-        const u64 to = limit < walk.run_length ? limit : walk.run_length;
-        if (from + LANES == to && add_ordinary<1>(totals, (const Vector*)(start + from), 0)) continue;
-#pragma unroll 1
-        for (u64 i = from; i < to; i++) {
+        start += rest * walk.axes[walk.rank - 1].stride;
+        const auto add = [&](u64 i) {
             add_element(totals, start[i], [&] { return index_at(walk, run * walk.run_length + i); });
+        };
+
+        const u32 to_aligned = -(u32)(u64)start / sizeof(Stored) % LANES;
+        const u32 head = to_aligned < walk.run_length ? to_aligned : walk.run_length;
+        const u64 vectors = (walk.run_length - head) / LANES;
+        const u64 first = share / GROUP * (GROUP * UNROLL) + share % GROUP;
+        const u64 left = first < vectors ? vectors - first : 0;
+        const u32 reach = left < GROUP * UNROLL ? left : GROUP * UNROLL;
+        u32 count = 0;
+#pragma unroll
+        for (u32 v = 0; v < UNROLL; v++) count += v * step < reach;
+
+        const Vector* body = (const Vector*)(start + head) + first;
+        if (count <= 2 || !add_ordinary<UNROLL>(totals, body, step, count)) {
+#pragma unroll 1
+            for (u32 v = 0; v < count; v++) {
+                if (add_ordinary<1>(totals, body + v * step, 0)) continue;
+#pragma unroll 1
+                for (u32 i = 0; i < LANES; i++) add(head + (first + v * step) * LANES + i);
+            }
+        }
+        const u32 edges = walk.run_length - vectors * LANES;
+#pragma unroll 1
+        for (u64 edge = share; edge < edges; edge += walk.shares_per_run.value) {
+            add(edge < head ? edge : edge + vectors * LANES);
         }
     }
     store_block(totals, out);

@@ -6,7 +6,7 @@ pub(crate) const SOURCE: &str = include_str!("kernel.hip");
 
 /// Threads in a block.
 pub(crate) const BLOCK: usize = 512;
-/// Loads that a thread of the packed scan has in flight. The bound on the means' error allows 8.
+/// Loads that a thread has in flight. The bound on the means' error allows 8.
 pub(crate) const UNROLL: usize = 8;
 /// The size of one load.
 pub(crate) const VECTOR_BYTES: usize = 16;

@@ -13,6 +13,9 @@ const _: () = assert!(TensorDescriptor::MAX_RANK <= MAX_RANK);
 /// The packed scan starts its vectors on a cache line, so that no wave's load straddles one more.
 const LINE_BYTES: usize = 128;
 
+/// The kernel's `GROUP`: the threads that read neighbouring vectors of a run.
+const GROUP: u64 = 32;
+
 /// Which kernel scans a tensor, and with what arguments.
 pub(super) struct Plan {
     pub(super) walk: Walk,
@@ -52,7 +55,7 @@ impl Plan {
     pub(super) fn useful_blocks(&self) -> u64 {
         match self.packed {
             Some(Packed { vectors, .. }) => vectors.div_ceil((BLOCK * UNROLL) as u64).max(1),
-            None => self.walk.windows.div_ceil(BLOCK as u64),
+            None => self.walk.shares.div_ceil(BLOCK as u64),
         }
     }
 }
@@ -88,11 +91,11 @@ struct Axis {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Walk {
-    /// The work items: `windows_per_run` for each run.
-    windows: u64,
+    /// The work items: `shares_per_run` for each run.
+    shares: u64,
     run_length: u64,
-    /// The most aligned 16-byte windows that one run can overlap.
-    windows_per_run: Divisor,
+    /// Enough that none has more than `UNROLL` vectors. Above `GROUP` it is a multiple of that.
+    shares_per_run: Divisor,
     /// The first `run_rank` axes make up a run, and the others lead from run to run.
     run_rank: u32,
     rank: u32,
@@ -119,11 +122,14 @@ impl Walk {
             .iter()
             .map(|axis| axis.length.value)
             .product();
-        let windows_per_run = (run_length - 1).div_ceil(lanes) + 1;
+        let shares_per_run = match (run_length / lanes).div_ceil(UNROLL as u64) {
+            few @ ..GROUP => few.max(1),
+            many => many.next_multiple_of(GROUP),
+        };
         Self {
-            windows: runs * windows_per_run,
+            shares: runs * shares_per_run,
             run_length,
-            windows_per_run: Divisor::new(windows_per_run),
+            shares_per_run: Divisor::new(shares_per_run),
             run_rank: run_rank as u32,
             rank: rank as u32,
             axes,

@@ -118,7 +118,7 @@ fn wide_loads_and_no_spills(target: &Target) -> hip::Result<()> {
         let code = compile(target, SOURCE, options_for(element))?;
         for (kernel, wide_loads) in [
             ("scan_packed", UNROLL + 1),
-            ("scan_strided", 1),
+            ("scan_strided", UNROLL + 1),
             ("merge_blocks", 1),
         ] {
             let usage = usage(target, &code, kernel);

@@ -19,6 +19,10 @@ pub(crate) fn cases() -> Vec<Trial> {
             ),
             case(name("any_strides"), any_strides::<T>),
             case(
+                name("padded_rows_of_any_length"),
+                padded_rows_of_any_length::<T>,
+            ),
+            case(
                 name("more_than_the_grid_holds"),
                 more_than_the_grid_holds::<T>,
             ),
@@ -207,6 +211,26 @@ fn any_strides<T: Float>() -> Result<()> {
     for values in Values::ALL.into_iter().cycle().take(135 * rounds()) {
         let tensor = random_layout::<T>(&mut rng)?;
         check_layout::<T>(&stream, &mut rng, tensor, values)?;
+    }
+    Ok(())
+}
+
+/// A row is shared among more threads at each of these numbers of vectors.
+fn padded_rows_of_any_length<T: Float>() -> Result<()> {
+    let (stream, mut rng) = (crate::stream(), Rng::new(4));
+    let lanes = VECTOR_BYTES / size_of::<T>();
+    let mut kinds = Values::ALL.into_iter().cycle();
+    for vectors in [3, UNROLL, 2 * UNROLL, 31 * UNROLL, 32 * UNROLL, 64 * UNROLL] {
+        let lengths = [
+            vectors * lanes - 1,
+            vectors * lanes,
+            (vectors + 1) * lanes + 1,
+        ];
+        for (length, values) in lengths.into_iter().zip(&mut kinds) {
+            let strides = [length + rng.range(1..9), 1];
+            let rows = TensorDescriptor::with_strides(T::DATA_TYPE, &[3, length], &strides)?;
+            check_layout::<T>(&stream, &mut rng, rows, values)?;
+        }
     }
     Ok(())
 }
