@@ -10,7 +10,7 @@
 //!
 //! let source = Source::open("model.onnx".as_ref())?;
 //! let checked = onnx::check(source, Some(".".as_ref()), &onnx::Settings::default())?;
-//! println!("{:?}", checked.warnings());
+//! println!("{:?}", checked.warnings);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::fault::{Result, ensure, fault};
+use crate::fault::{Fault, Result, ensure, fault};
 
 /// Protobuf's own limit on a message. Larger models keep their weights in external files.
 pub(crate) const MAX_FILE_BYTES: u64 = i32::MAX as u64;
@@ -26,14 +26,13 @@ pub(crate) fn product(lens: &[i64]) -> i64 {
 
 /// Refuses the first of the values called `name` that is outside `range`.
 pub(crate) fn all_within(name: &str, values: &[i64], range: RangeInclusive<i64>) -> Result<()> {
+    let wrong = values.iter().find(|value| !range.contains(value));
+    wrong.map_or(Ok(()), |&value| Err(outside(name, value, &range)))
+}
+
+pub(crate) fn outside(name: &str, value: i64, range: &RangeInclusive<i64>) -> Fault {
     let (least, greatest) = (range.start(), range.end());
-    for value in values {
-        ensure!(
-            range.contains(value),
-            "its {name}: {value} is outside the range {least} to {greatest}"
-        );
-    }
-    Ok(())
+    fault!("its {name}: {value} is outside the range {least} to {greatest}")
 }
 
 /// The number of elements of a tensor, unless its dimensions are negative or past the limits.

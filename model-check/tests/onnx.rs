@@ -5,8 +5,12 @@ use model_check::{FaultKind, Result, Source};
 use testkit::Rng;
 use testkit::onnx::{Graph, Node, Tensor, Type};
 
-fn check(model: &[u8]) -> Result<Checked<'_>> {
+fn check(model: &[u8]) -> Result<Checked> {
     onnx::check(Source::from_bytes(model), None, &Settings::default())
+}
+
+fn rewritten(model: &[u8]) -> Result<Option<Vec<u8>>> {
+    check(model)?.rewritten(Source::from_bytes(model))
 }
 
 fn with_x(element: Type, dims: &[i64]) -> Graph {
@@ -26,9 +30,9 @@ fn a_fault_names_its_node() {
         graph.op("Gather", &["x", "i"], "y").model()
     };
     let sound = gather(2);
-    let mut checked = check(&sound).unwrap();
-    assert!(checked.rules().is_empty() && checked.warnings().is_empty());
-    assert_eq!(checked.rewritten().unwrap(), None);
+    let checked = check(&sound).unwrap();
+    assert!(checked.rules.is_empty() && checked.warnings.is_empty());
+    assert_eq!(rewritten(&sound).unwrap(), None);
     let fault = check(&gather(3)).unwrap_err();
     assert_eq!(fault.kind(), FaultKind::Model);
     assert_eq!(
@@ -39,14 +43,10 @@ fn a_fault_names_its_node() {
 
 #[test]
 fn a_rewritten_model_passes_and_needs_no_more() {
-    let rewritten = check(&integer_product().model())
-        .unwrap()
-        .rewritten()
-        .unwrap();
-    let rewritten = rewritten.expect("the product is replaced");
-    let mut again = check(&rewritten).unwrap();
-    assert_eq!(Vec::from_iter(again.outputs()), ["y"]);
-    assert_eq!(again.rewritten().unwrap(), None);
+    let model = rewritten(&integer_product().model()).unwrap();
+    let model = model.expect("the product is replaced");
+    assert_eq!(check(&model).unwrap().outputs, ["y"]);
+    assert_eq!(rewritten(&model).unwrap(), None);
 }
 
 #[test]
@@ -56,6 +56,14 @@ fn operators_that_are_wrong_for_some_values_warn_once() {
         let top = Node::new("TopK", &["x"], &["y", "i"]).attr("k", 1);
         with_x(Type::F32, &[rows, 2]).node(top)
     };
+    let pool = |flag| {
+        let pool = Node::new("AveragePool", &["x"], &["y"]).attr("kernel_shape", [2]);
+        with_x(Type::F32, &[1, 1, 3]).node(pool.attr("count_include_pad", 1).attr(flag, 1))
+    };
+    let dropout =
+        with_x(Type::BOOL, &[])
+            .op("Not", &["x"], "mode")
+            .op("Dropout", &["x", "", "mode"], "y");
     let floats = || with_x(Type::F32, &[1]);
     let remainder = |element| with_x(element, &[1]).op("Mod", &["x", "x"], "y");
     for (graph, expected) in [
@@ -67,10 +75,13 @@ fn operators_that_are_wrong_for_some_values_warn_once() {
         (floats().node(cast(10, "y")), None),
         (remainder(Type::I64), Some("2^53")),
         (remainder(Type::I32), None),
+        (pool("ceil_mode"), Some("onnxruntime")),
+        (pool("storage_order"), None),
+        (dropout, Some("training")),
         (top(16), Some("threads")),
         (top(15), None),
     ] {
-        match (check(&graph.model()).unwrap().warnings(), expected) {
+        match (&check(&graph.model()).unwrap().warnings[..], expected) {
             ([], None) => {}
             ([warning], Some(text)) if warning.contains(text) => {}
             (warnings, _) => panic!("expected {expected:?}, got {warnings:?}"),
@@ -160,10 +171,7 @@ fn no_node_makes_the_check_panic() {
                 _ => node.attr(rng.pick::<&str>(&lists), &list[..]),
             };
         }
-        if let Ok(mut checked) = check(&graph.node(node).model()) {
-            checked.rewritten().unwrap();
-            passed += 1;
-        }
+        passed += usize::from(rewritten(&graph.node(node).model()).is_ok());
     }
     assert!(
         (rounds / 50..rounds / 2).contains(&passed),

@@ -153,7 +153,7 @@ impl Graph {
             if !steps.is_empty() {
                 drop(tables);
                 let result = self.add_steps(module, steps, inputs)?;
-                self.ledger.add_rules(pending);
+                self.ledger.settle(pending);
                 return Ok(result);
             }
         }

@@ -93,6 +93,15 @@ fn a_loss_ignores_labels_in_its_mean_and_gives_every_log_probability() {
 }
 
 #[test]
+fn the_nan_of_an_8_bit_float_stays_one() {
+    let nan = Tensor::without_data(Type(18), &[1]).raw_data(&[0x80]);
+    let graph = Graph::new().initializer("x", nan).output("y");
+    let graph = graph.node(node("Cast", &["x"]).attr("to", Type::F16));
+    assert!(values(parse(&graph))[0].is_nan());
+    assert!(values(parse_bare(&graph))[0].is_infinite());
+}
+
+#[test]
 fn empty_constants_and_ranges_can_be_joined() {
     let start = Graph::new()
         .initializer("none", Tensor::list(&[]))

@@ -5,15 +5,15 @@ use std::ops::RangeInclusive;
 use super::records::{Lengths, Operand, Operator, Shape, Source};
 use crate::element::Element;
 use crate::fault::{Fault, Result, ensure, fault};
-use crate::operators::site::{Known, Origin, Role, Site};
-use crate::rules::{Breach, Demand, Rule};
+use crate::operators::site::{Known, Origin, Role, Site, Trace};
+use crate::rules::{Breach, Demand, InputRules};
 
 pub(super) struct Call<'a, S> {
     pub(super) operator: &'a Operator<'a, S>,
     pub(super) inputs: &'a [Operand<S>],
     /// The elements of a literal, if they were kept.
     pub(super) literal: &'a dyn Fn(usize) -> Option<Vec<i64>>,
-    pub(super) rules: Vec<Rule>,
+    pub(super) rules: &'a mut InputRules,
 }
 
 impl<'a, S: Shape> Call<'a, S> {
@@ -70,11 +70,7 @@ impl<S: Shape> Site for Call<'_, S> {
             Source::Literal(value) => {
                 (self.literal)(*value).map_or(Origin::Unknown, Origin::Constant)
             }
-            Source::Input(name) => Origin::Input {
-                name: name.clone(),
-                offset: 0,
-                width: 1,
-            },
+            Source::Input(name) => Origin::Input(Trace::of(name)),
             _ => Origin::Unknown,
         };
         let in_order = !input.rearranged;
@@ -85,15 +81,15 @@ impl<S: Shape> Site for Call<'_, S> {
         role.1.replace("{}", self.operator.name)
     }
 
-    fn refusal(&self, role: Role, _: &Demand, breach: Breach) -> Fault {
+    fn refusal(&self, role: Role, breach: &Breach) -> Fault {
         fault!(
             "it takes a literal whose {}",
             breach.describe(&self.phrase(role))
         )
     }
 
-    fn keep(&mut self, rule: Rule) {
-        self.rules.push(rule);
+    fn rules(&mut self) -> &mut InputRules {
+        self.rules
     }
 
     fn demand(&mut self, operand: usize, role: Role, demand: Demand) -> Result<()> {

@@ -6,7 +6,7 @@ use super::call::Call;
 use super::records::{Module, Operand, Operator, Shape, Source};
 use super::{attributes, control_flow, operands, signatures};
 use crate::fault::{FaultKind, Result, ensure, fault};
-use crate::rules::{InputRules, Rule};
+use crate::rules::InputRules;
 
 /// The number of the module that a run starts in.
 pub const MAIN: usize = 0;
@@ -34,7 +34,7 @@ pub struct Pending<S> {
     modules: Vec<usize>,
     /// The modules that `module` would borrow from.
     borrows: BTreeSet<usize>,
-    rules: Vec<Rule>,
+    rules: InputRules,
 }
 
 impl<S: Shape> Pending<S> {
@@ -194,7 +194,7 @@ impl<S: Shape> Ledger<S> {
             inputs,
             modules: modules.to_vec(),
             borrows,
-            rules: Vec::new(),
+            rules: InputRules::default(),
         })
     }
 
@@ -206,16 +206,12 @@ impl<S: Shape> Ledger<S> {
         operator: &Operator<S>,
         literal: impl Fn(usize) -> Option<Vec<i64>>,
     ) -> Result<()> {
-        let modules: Vec<_> = pending
-            .modules
-            .iter()
-            .map(|&sub| &self.modules[sub])
-            .collect();
+        let modules = Vec::from_iter(pending.modules.iter().map(|&sub| &self.modules[sub]));
         let mut call = Call {
             operator,
             inputs: &pending.inputs,
             literal: &literal,
-            rules: Vec::new(),
+            rules: &mut pending.rules,
         };
         attributes::check_name(operator)
             .and_then(|()| operands::check_kinds(&call))
@@ -223,37 +219,30 @@ impl<S: Shape> Ledger<S> {
             .and_then(|()| operands::check_not_empty(&call))
             .and_then(|()| signatures::check(&mut call))
             .and_then(|()| control_flow::check(&mut call, &modules))
-            .map_err(|fault| fault.of(FaultKind::Program))?;
-        // A sub-module may be skipped for just the inputs that it cannot take.
-        if pending.module == MAIN {
-            pending.rules = call.rules;
-        }
-        Ok(())
+            .map_err(|fault| fault.of(FaultKind::Program))
     }
 
     /// Adds an instruction of the operator `name`, whose result has this shape.
     pub fn add_instruction(&mut self, pending: Pending<S>, name: &str, shape: S) {
-        let module = pending.module;
-        for sub in pending.modules {
-            self.modules[sub].attached = true;
-            self.modules[module].depth =
-                self.modules[module].depth.max(self.modules[sub].depth + 1);
-        }
-        self.modules[module].borrows_from.extend(pending.borrows);
-        pending
-            .rules
-            .into_iter()
-            .for_each(|rule| self.rules.add(rule));
         let result = operands::result(name, pending.inputs.first(), shape);
-        self.values.push((module, result));
+        self.values.push((pending.module, result));
+        self.settle(pending);
     }
 
-    /// Keeps the rules of an instruction in whose place others have been added.
-    pub fn add_rules(&mut self, pending: Pending<S>) {
-        pending
-            .rules
-            .into_iter()
-            .for_each(|rule| self.rules.add(rule));
+    /// Keeps what an instruction needs, and no value: others have been added in its place.
+    pub fn settle(&mut self, pending: Pending<S>) {
+        let mut depth = self.modules[pending.module].depth;
+        for sub in pending.modules {
+            self.modules[sub].attached = true;
+            depth = depth.max(self.modules[sub].depth + 1);
+        }
+        let module = &mut self.modules[pending.module];
+        module.depth = depth;
+        module.borrows_from.extend(pending.borrows);
+        // A sub-module may be skipped for just the inputs that it cannot take.
+        if pending.module == MAIN {
+            self.rules.add_all(pending.rules);
+        }
     }
 
     /// Checks the results with which a module is to end.

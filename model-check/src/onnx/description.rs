@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::graph::inputs;
-use super::graph::proto::{Model, ValueInfo};
+use super::graph::proto::{self, Graph, ValueInfo};
 use crate::element::Element;
 use crate::fault::Result;
 use crate::protobuf::source::Source;
-use crate::protobuf::wire::{self, fields};
+use crate::protobuf::wire::{self, messages};
 
 /// A model's inputs, outputs and metadata.
 #[derive(Clone, Debug)]
@@ -57,77 +57,49 @@ impl fmt::Display for Dimension {
     }
 }
 
-/// What an ONNX model says of its origin. Whatever it leaves out is empty or 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Metadata {
-    /// The program that wrote it, such as `pytorch`.
-    pub producer: String,
-    /// That program's version.
-    pub producer_version: String,
-    /// The namespace of the model, such as `com.example`.
-    pub domain: String,
-    /// The model's own version.
-    pub version: i64,
-    /// Its documentation.
-    pub description: String,
-    /// The version of each operator set that it uses, by domain. ONNX's own is the empty string.
-    pub opsets: BTreeMap<String, i64>,
-    /// Its author's own keys and values.
-    pub properties: BTreeMap<String, String>,
+messages! {
+    /// What an ONNX model says of its origin. Whatever it leaves out is empty or 0.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    #[non_exhaustive]
+    pub struct Metadata {
+        /// The program that wrote it, such as `pytorch`.
+        2 => producer: String,
+        /// That program's version.
+        3 => producer_version: String,
+        /// The namespace of the model, such as `com.example`.
+        4 => domain: String,
+        /// The model's own version.
+        5 => version: i64,
+        /// Its documentation.
+        6 => description: String,
+        /// The version of each operator set that it uses, by domain. ONNX's own is the empty string.
+        8 => opsets: BTreeMap<String, i64>,
+        /// Its author's own keys and values.
+        14 => properties: BTreeMap<String, String>,
+    }
 }
-fields!(Metadata, |metadata, field| {
-    2 => field.text(&mut metadata.producer),
-    3 => field.text(&mut metadata.producer_version),
-    4 => field.text(&mut metadata.domain),
-    5 => field.int(&mut metadata.version),
-    6 => field.text(&mut metadata.description),
-    8 => field.nested().map(|Opset(domain, version)| metadata.opsets.extend([(domain, version)])),
-    14 => field.nested().map(|Property(key, value)| metadata.properties.extend([(key, value)])),
-});
-
-#[derive(Default)]
-struct Opset(String, i64);
-fields!(Opset, |opset, field| {
-    1 => field.text(&mut opset.0),
-    2 => field.int(&mut opset.1),
-});
-
-#[derive(Default)]
-struct Property(String, String);
-fields!(Property, |property, field| {
-    1 => field.text(&mut property.0),
-    2 => field.text(&mut property.1),
-});
 
 /// Reads what a model says of itself, and checks nothing.
 pub fn describe(mut source: Source) -> Result<Description> {
-    let graph = Model::read_graph(&mut source)?;
+    let graph = Graph::read(&mut source)?;
     Ok(Description {
-        inputs: inputs::parameters(&graph)
-            .into_iter()
-            .map(declared)
-            .collect(),
+        inputs: Vec::from_iter(inputs::parameters(&graph).into_iter().map(declared)),
         outputs: graph.outputs.iter().map(declared).collect(),
-        metadata: wire::decode_file(&mut source)?,
+        // MIGraphX runs a model whose metadata is not UTF-8.
+        metadata: wire::decode_file(&mut source).unwrap_or_default(),
     })
 }
 
 fn declared(info: &ValueInfo) -> Declared {
+    let dimension = |dim: &proto::Dimension| match (dim.len, dim.symbol.as_deref()) {
+        (Some(len @ 0..), _) => Dimension::Fixed(len as usize),
+        (_, Some(name @ [_, ..])) => Dimension::Symbol(String::from_utf8_lossy(name).into()),
+        _ => Dimension::Open,
+    };
     let tensor = info.declared.tensor.as_ref();
-    let dimensions = tensor
-        .and_then(|tensor| tensor.shape.as_ref())
-        .map(|shape| {
-            let dimensions = shape.dims.iter().map(|dim| match dim.len {
-                Some(len @ 0..) => Dimension::Fixed(len as usize),
-                None if !dim.symbol.is_empty() => Dimension::Symbol(dim.symbol.clone()),
-                _ => Dimension::Open,
-            });
-            dimensions.collect()
-        });
     Declared {
         name: info.name.clone(),
         element: tensor.and_then(|tensor| Element::new(tensor.element.into()).ok()),
-        dimensions,
+        dimensions: info.dims().map(|dims| dims.iter().map(dimension).collect()),
     }
 }

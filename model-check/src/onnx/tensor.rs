@@ -23,14 +23,13 @@ pub struct TensorData {
 
 /// Reads one `TensorProto`. `folder` is that of its file, if it has one.
 pub fn tensor(source: Source, folder: Option<&Path>) -> Result<TensorData> {
-    read(Store::new(source, folder)).map_err(|fault| fault.of(FaultKind::File))
+    read(source, folder).map_err(|fault| fault.of(FaultKind::File))
 }
 
-fn read(mut store: Store) -> Result<TensorData> {
-    let tensor = Tensor {
-        span: 0..store.source.len(),
-        ..wire::decode_file(&mut store.source)?
-    };
+fn read(mut source: Source, folder: Option<&Path>) -> Result<TensorData> {
+    let mut tensor = Tensor::default();
+    (tensor.message, tensor.span) = (wire::decode_file(&mut source)?, 0..source.len());
+    let mut store = Store::new(source, folder);
     store.check(&tensor)?;
     Ok(TensorData {
         element: Element::new(tensor.element.into())?,

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::mem;
 
-use super::graph::call::{Call, Context};
+use super::graph::call::{Call, Findings, constant};
 use super::graph::inputs;
-use super::graph::proto::{Graph, Node};
+use super::graph::proto::{Graph, Node, ValueInfo};
 use super::graph::settings::Settings;
+use super::graph::store::Store;
 use super::graph::value::{Data, Dims, Value};
 use super::modules::Modules;
 use super::{ops, workarounds};
@@ -18,7 +19,8 @@ use crate::order;
 use crate::rules::InputRules;
 
 pub(super) struct Walk<'m> {
-    pub(super) context: Context<'m>,
+    store: Store<'m>,
+    pub(super) findings: Findings,
     settings: &'m Settings,
     scope: HashMap<&'m str, Value<'m>>,
     /// The names in `scope`, oldest first.
@@ -29,9 +31,10 @@ pub(super) struct Walk<'m> {
 }
 
 impl<'m> Walk<'m> {
-    pub(super) fn new(context: Context<'m>, settings: &'m Settings) -> Self {
+    pub(super) fn new(store: Store<'m>, settings: &'m Settings) -> Self {
         Self {
-            context,
+            store,
+            findings: Findings::default(),
             settings,
             scope: HashMap::new(),
             defined: Vec::new(),
@@ -68,7 +71,7 @@ impl<'m> Walk<'m> {
         self.modules.record_operands(graph);
         // Of two initializers with one name, MIGraphX keeps the last.
         for tensor in graph.initializers.iter().rev() {
-            let value = self.context.constant(tensor)?;
+            let value = constant(&mut self.store, tensor)?;
             self.define(&tensor.name, value);
         }
         let mut supplied = supplied.into_iter();
@@ -94,37 +97,28 @@ impl<'m> Walk<'m> {
     fn nodes(&mut self, graph: &'m Graph) -> Result<Vec<Value<'m>>> {
         let mut makers = HashMap::new();
         for (index, node) in graph.nodes.iter().enumerate() {
-            for name in node
-                .outputs
-                .iter()
-                .filter(|name| !name.is_empty() && !self.scope.contains_key(name.as_str()))
-            {
+            let is_new =
+                |name: &&String| !name.is_empty() && !self.scope.contains_key(name.as_str());
+            for name in node.outputs.iter().filter(is_new) {
                 makers.entry(name).or_insert(index);
             }
         }
-        let feeders = |node: &Node| {
-            node.inputs
-                .iter()
-                .filter_map(|name| makers.get(name).copied())
-                .collect()
-        };
-        let order = order::sorted(&graph.nodes.iter().map(feeders).collect::<Vec<_>>())?;
+        let maker = |name| makers.get(name).copied();
+        let feeds = graph
+            .nodes
+            .iter()
+            .map(|node| node.inputs.iter().filter_map(maker));
+        let order = order::sorted(&Vec::from_iter(feeds.map(Iterator::collect)))?;
         for node in order.iter().map(|&index| &graph.nodes[index]) {
             self.node(node).map_err(|fault| fault.within(node))?;
         }
         self.order = order;
         ensure!(!graph.outputs.is_empty(), "its graph has no outputs");
-        let output = |name: &str| {
-            self.scope
-                .get(name)
-                .cloned()
-                .ok_or_else(|| fault!("nothing makes its output {name:?}"))
+        let output = |ValueInfo { name, .. }: &ValueInfo| {
+            let value = self.scope.get(name.as_str()).cloned();
+            value.ok_or_else(|| fault!("nothing makes its output {name:?}"))
         };
-        graph
-            .outputs
-            .iter()
-            .map(|info| output(&info.name))
-            .collect()
+        graph.outputs.iter().map(output).collect()
     }
 
     fn node(&mut self, node: &'m Node) -> Result<()> {
@@ -140,11 +134,7 @@ impl<'m> Walk<'m> {
             "Loop" => self.repeat(node, &args)?,
             "Scan" => self.scan(node, &args)?,
             _ => {
-                let mut call = Call {
-                    node,
-                    args: &args,
-                    context: &mut self.context,
-                };
+                let mut call = self.call(node, &args);
                 let results = ops::infer(&mut call)?;
                 workarounds::apply(&mut call, &results)?;
                 results
@@ -162,20 +152,23 @@ impl<'m> Walk<'m> {
         );
         let mut results = results.into_iter();
         for name in &node.outputs {
-            let result = results.next().unwrap_or_default();
+            let mut result = results.next().unwrap_or_default();
             result.lens().map(limits::elements).transpose()?;
             let hollow = result.elements() == Some(0) && args.first().is_none_or(|arg| arg.hollow);
-            self.define(
-                name,
-                Value {
-                    varies,
-                    chain,
-                    hollow,
-                    ..result
-                },
-            );
+            (result.varies, result.chain, result.hollow) = (varies, chain, hollow);
+            self.define(name, result);
         }
         Ok(())
+    }
+
+    fn call<'c>(&'c mut self, node: &'m Node, args: &'c [Value<'m>]) -> Call<'c, 'm> {
+        let (store, findings) = (&mut self.store, &mut self.findings);
+        Call {
+            node,
+            args,
+            store,
+            findings,
+        }
     }
 
     fn branches(&mut self, node: &'m Node, condition: &Value<'m>) -> Result<Vec<Value<'m>>> {
@@ -198,7 +191,9 @@ impl<'m> Walk<'m> {
         }
         let (first, first_rules) = self.branch(then);
         let (second, second_rules) = self.branch(otherwise);
-        self.context.rules.add_common(first_rules, &second_rules);
+        self.findings
+            .rules
+            .add_all(first_rules.common(&second_rules));
         let (first, second) = match (first, second) {
             // The condition may be a constant that was not followed, and the fault in dead code.
             (Ok(_), Err(_)) | (Err(_), Ok(_)) if !condition.varies => return Ok(Vec::new()),
@@ -219,9 +214,9 @@ impl<'m> Walk<'m> {
 
     /// Checks a graph that may not run, and keeps its rules apart.
     fn branch(&mut self, graph: &'m Graph) -> (Result<Vec<Value<'m>>>, InputRules) {
-        let outer = mem::take(&mut self.context.rules);
+        let outer = mem::take(&mut self.findings.rules);
         let outputs = self.module(graph, Vec::new());
-        (outputs, mem::replace(&mut self.context.rules, outer))
+        (outputs, mem::replace(&mut self.findings.rules, outer))
     }
 
     fn repeat(&mut self, node: &'m Node, args: &[Value<'m>]) -> Result<Vec<Value<'m>>> {
@@ -264,26 +259,17 @@ impl<'m> Walk<'m> {
         // MIGraphX stacks these outputs in a buffer of fixed size, and writes on past its end.
         let stacked = &outputs[carried + 1..];
         if !stacked.is_empty() {
-            let Settings {
-                default_loop_iterations,
-                max_loop_iterations,
-                ..
-            } = *self.settings;
             let room = trips
                 .single()
-                .unwrap_or(default_loop_iterations)
-                .min(max_loop_iterations);
+                .unwrap_or(self.settings.default_loop_iterations);
+            let room = room.min(self.settings.max_loop_iterations);
             for lens in stacked.iter().filter_map(Value::lens) {
                 limits::elements(&[&[room], lens].concat())?;
             }
             if runs_to_the_end && (trips.varies || trips.single().is_some()) {
                 let role = "trip count (the options' loop iterations set its limit)";
-                Call {
-                    node,
-                    args,
-                    context: &mut self.context,
-                }
-                .demand_within(role, trips, i64::MIN..=room)?;
+                self.call(node, args)
+                    .demand_within(role, trips, i64::MIN..=room)?;
             }
         }
         Ok(outputs[1..].iter().map(Value::same_type).collect())
@@ -291,11 +277,7 @@ impl<'m> Walk<'m> {
 
     fn scan(&mut self, node: &'m Node, args: &[Value<'m>]) -> Result<Vec<Value<'m>>> {
         let body = subgraph(node, "body")?;
-        let call = Call {
-            node,
-            args,
-            context: &mut self.context,
-        };
+        let call = self.call(node, args);
         let scanned =
             call.int_within("num_scan_inputs", 0, 1..=MAX_COUNT.min(args.len() as i64))?;
         check_body(body, args.len(), args.len() - scanned as usize)?;
@@ -319,7 +301,7 @@ impl<'m> Walk<'m> {
 
 fn subgraph<'m>(node: &'m Node, name: &str) -> Result<&'m Graph> {
     node.attribute(name)
-        .and_then(|attribute| attribute.graph.as_deref())
+        .and_then(|attribute| Some(&*attribute.graph.as_ref()?.0))
         .ok_or_else(|| fault!("it has no {name}"))
 }
 

@@ -3,7 +3,7 @@
 use super::site::{Known, Origin, Role, Site};
 use crate::axes::position;
 use crate::fault::{Result, ensure};
-use crate::rules::{Demand, List, Rule, SliceBounds};
+use crate::rules::{Demand, List, SliceBounds};
 
 pub(crate) const INDEX: Role = Role("indices", "an index of `{}`");
 
@@ -53,11 +53,8 @@ pub(crate) fn by_coordinates(site: &mut impl Site, batch: usize, scatters: bool)
     // MIGraphX counts from the end only when it gathers.
     let range = |&len: &i64| if scatters { 0 } else { -len }..=len - 1;
     let ranges = shortest[batch..end].iter().map(range).collect();
-    site.demand(
-        1,
-        Role("indices", "a coordinate of `{}`"),
-        Demand::Within(ranges),
-    )
+    let role = Role("indices", "a coordinate of `{}`");
+    site.demand(1, role, Demand::Within(ranges))
 }
 
 /// Operand 1 has the axes of a reduction. MIGraphX does not count these from the end.
@@ -98,11 +95,8 @@ pub(crate) fn slice(site: &mut impl Site, lists: [Known; 3], rank: usize) -> Res
         List::Constant(_) => None,
     });
     if let Some(input) = input {
-        site.keep(Rule {
-            input,
-            demand: Demand::Slices(Box::new(bounds)),
-            role: site.phrase(Role("bounds", "a bound of `{}`")),
-        });
+        let role = Role("bounds", "a bound of `{}`");
+        site.keep(input, role, Demand::Slices(Box::new(bounds)));
     }
     Ok(())
 }
@@ -136,13 +130,10 @@ pub(crate) fn division(site: &mut impl Site) -> Result<()> {
             let role = Role("operand", "a dividend of -1");
             site.settle(dividend, role, Demand::Excludes(least))
         }
-        (_, Origin::Input { .. }) => dividend.input().map_or(Ok(()), |name| {
-            site.demand(
-                1,
-                Role("operand", DIVISOR.1),
-                Demand::DividesSafely(name.to_owned()),
-            )
-        }),
+        (Origin::Input(trace), Origin::Input(_)) if trace.is_plain() => {
+            let role = Role("operand", DIVISOR.1);
+            site.settle(divisor, role, Demand::DividesSafely(trace.input.clone()))
+        }
         _ => Ok(()),
     }
 }

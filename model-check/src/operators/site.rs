@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::element::Element;
 use crate::fault::{Fault, Result, ensure};
-use crate::rules::{Breach, Demand, Rule};
+use crate::rules::{Breach, Demand, InputRules, Rule};
 
 /// What an operand is for: as ONNX names the whole of it, and as the builder names one element,
 /// with `{}` for the operator. Keys of caches depend on these words.
@@ -17,12 +17,43 @@ pub(crate) enum Origin {
     #[default]
     Unknown,
     Constant(Vec<i64>),
-    /// The sum of each row of `width` elements of a program's input, plus `offset`.
-    Input {
-        name: String,
-        offset: i64,
-        width: usize,
-    },
+    Input(Trace),
+}
+
+/// The sum of each row of `width` elements of a program's input, plus `offset`.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Trace {
+    pub(crate) input: String,
+    pub(crate) offset: i64,
+    pub(crate) width: usize,
+}
+
+impl Trace {
+    /// The elements of an input, as they are.
+    pub(crate) fn of(input: &str) -> Self {
+        let (input, offset, width) = (input.to_owned(), 0, 1);
+        Self {
+            input,
+            offset,
+            width,
+        }
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        (self.offset, self.width) == (0, 1)
+    }
+
+    /// What a demand on these values asks of the input, if a rule can say that.
+    fn ask(&self, demand: Demand) -> Option<Demand> {
+        let back = |value: &i64| value.saturating_sub(self.offset);
+        let shift = |range: &RangeInclusive<i64>| back(range.start())..=back(range.end());
+        Some(match (&demand, self.width) {
+            (Demand::Within(ranges), 1) => Demand::Within(ranges.iter().map(shift).collect()),
+            (Demand::Within(one), width) if one.len() == 1 => Demand::Sums(width, shift(&one[0])),
+            (Demand::Excludes(value), 1) => Demand::Excludes(back(value)),
+            _ => return self.is_plain().then_some(demand),
+        })
+    }
 }
 
 /// What is known of the integers of an operand.
@@ -44,11 +75,7 @@ impl Known {
     /// The input that it is, with its values unchanged.
     pub(crate) fn input(&self) -> Option<&str> {
         match &self.origin {
-            Origin::Input {
-                name,
-                offset: 0,
-                width: 1,
-            } => Some(name),
+            Origin::Input(trace) if trace.is_plain() => Some(&trace.input),
             _ => None,
         }
     }
@@ -72,10 +99,10 @@ pub(crate) trait Site {
     fn phrase(&self, role: Role) -> String;
 
     /// The fault of a constant that fails a demand.
-    fn refusal(&self, role: Role, demand: &Demand, breach: Breach) -> Fault;
+    fn refusal(&self, role: Role, breach: &Breach) -> Fault;
 
-    /// Keeps a rule for each run.
-    fn keep(&mut self, rule: Rule);
+    /// The rules for each run.
+    fn rules(&mut self) -> &mut InputRules;
 
     /// Demands something of an operand that MIGraphX reads as integers.
     fn demand(&mut self, operand: usize, role: Role, demand: Demand) -> Result<()> {
@@ -93,25 +120,25 @@ pub(crate) trait Site {
             Origin::Unknown => {}
             Origin::Constant(values) => {
                 if let Some(breach) = demand.breach(values.into_iter()) {
-                    return Err(self.refusal(role, &demand, breach));
+                    return Err(self.refusal(role, &breach));
                 }
             }
-            Origin::Input {
-                name: input,
-                offset,
-                width,
-            } => {
-                if let Some(demand) = traced_back(demand, offset, width) {
-                    let role = self.phrase(role);
-                    self.keep(Rule {
-                        input,
-                        demand,
-                        role,
-                    });
+            Origin::Input(trace) => {
+                if let Some(demand) = trace.ask(demand) {
+                    self.keep(trace.input, role, demand);
                 }
             }
         }
         Ok(())
+    }
+
+    fn keep(&mut self, input: String, role: Role, demand: Demand) {
+        let role = self.phrase(role);
+        self.rules().add(Rule {
+            input,
+            demand,
+            role,
+        });
     }
 
     /// Refuses an operand whose lengths are known and can be other than `due`.
@@ -126,20 +153,5 @@ pub(crate) trait Site {
             );
         }
         Ok(())
-    }
-}
-
-/// What a demand on an operand asks of the input that it is made from, if a rule can say that.
-fn traced_back(demand: Demand, offset: i64, width: usize) -> Option<Demand> {
-    let back = |value: &i64| value.saturating_sub(offset);
-    let shift = |range: &RangeInclusive<i64>| back(range.start())..=back(range.end());
-    match (&demand, width) {
-        (Demand::Within(ranges), 1) => Some(Demand::Within(ranges.iter().map(shift).collect())),
-        (Demand::Within(ranges), _) if ranges.len() == 1 => {
-            Some(Demand::Sums(width, shift(&ranges[0])))
-        }
-        (Demand::Excludes(value), 1) => Some(Demand::Excludes(back(value))),
-        (_, 1) if offset == 0 => Some(demand),
-        _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::source::Source;
-use super::wire::{self, DELIMITED, Decode, FOUR_BYTES, Field, VARINT};
+use super::wire::{self, DELIMITED, Decode, FOUR_BYTES, Field, Merge, VARINT};
 use crate::fault::Result;
 
 /// Encoded fields.
@@ -23,6 +23,14 @@ impl Message {
     pub(crate) fn bytes(self, number: u32, value: impl AsRef<[u8]>) -> Self {
         let value = value.as_ref();
         self.key(number, DELIMITED).varint(value.len()).raw(value)
+    }
+
+    pub(crate) fn ints(self, number: u32, values: &[i64]) -> Self {
+        values.iter().fold(self, |all, &one| all.int(number, one))
+    }
+
+    pub(crate) fn list(self, number: u32, values: &[impl AsRef<[u8]>]) -> Self {
+        values.iter().fold(self, |all, one| all.bytes(number, one))
     }
 
     fn key(self, number: u32, wire_type: u8) -> Self {
@@ -107,11 +115,13 @@ fn pieces(source: &mut Source, span: Range<u64>, mut edits: &[Edit]) -> Result<V
 struct Outline(Vec<(u32, u64, Range<u64>)>);
 
 impl Decode for Outline {
-    fn merge(&mut self, field: Field) -> Result<()> {
+    fn take(&mut self, field: &mut Field) -> Result<()> {
         if field.wire_type != DELIMITED {
             return field.skip();
         }
-        self.0.push((field.number, field.start, field.locate()?));
+        let mut value = 0..0;
+        value.merge(field)?;
+        self.0.push((field.number, field.start, value));
         Ok(())
     }
 }

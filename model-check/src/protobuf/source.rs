@@ -67,6 +67,7 @@ impl<'a> Source<'a> {
         span: Range<u64>,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
+        ensure!(span.end <= self.len, "a file changed while it was read");
         self.unread = span;
         self.move_window();
         let result = read(self);

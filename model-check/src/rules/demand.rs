@@ -26,22 +26,20 @@ pub enum Demand {
 
 /// The first place at which a tensor fails a demand.
 pub(crate) struct Breach {
-    /// What stands at `position`: an element, or the sum of a row.
-    unit: &'static str,
-    pub(crate) position: usize,
+    /// Such as "element 3".
+    pub(crate) place: String,
     pub(crate) value: i64,
-    pub(crate) need: String,
+    /// The range that the value is outside of, or else what it must be.
+    pub(crate) need: Result<RangeInclusive<i64>, String>,
 }
 
 impl Breach {
     pub(crate) fn describe(&self, role: &str) -> String {
-        let Self {
-            unit,
-            position,
-            value,
-            need,
-        } = self;
-        format!("{unit} {position} is {value}, but as {role} it {need}")
+        let Self { place, value, need } = self;
+        let need = need
+            .as_ref()
+            .map_or_else(String::clone, |range| format!("must lie in {range:?}"));
+        format!("{place} is {value}, but as {role} it {need}")
     }
 }
 
@@ -58,15 +56,15 @@ impl Demand {
             Self::Within(ranges) => {
                 let mut pairs = values.zip(ranges.iter().cycle());
                 let (found, range) = pairs.find(|((_, value), range)| !range.contains(value))?;
-                (found, format!("must lie in {range:?}"))
+                (found, Ok(range.clone()))
             }
             Self::Excludes(excluded) => (
                 values.find(|(_, value)| value == excluded)?,
-                format!("must not be {excluded}"),
+                Err(format!("must not be {excluded}")),
             ),
             Self::DividesSafely(_) => (
                 values.find(|&(_, value)| value == -1)?,
-                "must not be -1 while the dividend holds the minimum".to_owned(),
+                Err("must not be -1 while the dividend holds the minimum".into()),
             ),
             Self::Lengths(most) => {
                 let mut count = 1_i64;
@@ -75,7 +73,7 @@ impl Demand {
                     length < 0 || count > *most
                 })?;
                 let need = format!("must not be negative, nor make more than {most} elements");
-                (found, need)
+                (found, Err(need))
             }
             Self::Sums(width, range) => {
                 unit = "the sum of row";
@@ -83,16 +81,12 @@ impl Demand {
                 let sum = |row: &[i64]| row.iter().copied().fold(0, i64::saturating_add);
                 let mut sums = values.chunks(1.max(*width)).map(sum).enumerate();
                 let found = sums.find(|(_, sum)| !range.contains(sum))?;
-                (found, format!("must lie in {range:?}"))
+                (found, Ok(range.clone()))
             }
             Self::Slices(_) | Self::ZeroUnless(_) => return None,
         };
-        Some(Breach {
-            unit,
-            position,
-            value,
-            need,
-        })
+        let place = format!("{unit} {position}");
+        Some(Breach { place, value, need })
     }
 
     /// A value that meets the demand.

@@ -46,11 +46,7 @@ pub struct Rule {
 
 impl Rule {
     fn check<'a, T: Tensor + 'a>(&self, find: &impl Fn(&str) -> Option<&'a T>) -> Result<()> {
-        let Self {
-            input,
-            demand,
-            role,
-        } = self;
+        let (input, demand, role) = (&self.input, &self.demand, &self.role);
         let holds_minimum = |dividend: &T| {
             let minimum = dividend.element().and_then(Element::trapping_dividend);
             dividend.integers().any(|value| Some(value) == minimum)
@@ -74,10 +70,6 @@ impl Rule {
             },
         }
     }
-
-    fn is_like(&self, other: &Self) -> bool {
-        self.input == other.input && self.demand == other.demand
-    }
 }
 
 /// The rules for all inputs of a program.
@@ -93,21 +85,28 @@ impl InputRules {
 
     /// Adds a rule, unless one makes the same demand of the same input.
     pub fn add(&mut self, rule: Rule) {
-        if !self.0.iter().any(|other| other.is_like(&rule)) {
+        if !self.has(&rule) {
             self.0.push(rule);
         }
     }
 
-    /// Adds the rules that hold whichever of two branches runs.
-    pub(crate) fn add_common(&mut self, one: Self, other: &Self) {
-        let is_common = |rule: &Rule| other.0.iter().any(|other| other.is_like(rule));
-        for rule in one.0.into_iter().filter(is_common) {
-            self.add(rule);
-        }
+    pub(crate) fn add_all(&mut self, rules: Self) {
+        rules.0.into_iter().for_each(|rule| self.add(rule));
+    }
+
+    /// The rules that hold whichever of two branches runs.
+    pub(crate) fn common(mut self, other: &Self) -> Self {
+        self.0.retain(|rule| other.has(rule));
+        self
+    }
+
+    fn has(&self, rule: &Rule) -> bool {
+        let is_like = |own: &Rule| own.input == rule.input && own.demand == rule.demand;
+        self.0.iter().any(is_like)
     }
 
     /// Orders the rules by kind, and then by input. Keys of caches depend on this order.
-    pub(crate) fn sort(&mut self) {
+    pub(crate) fn sorted(mut self) -> Self {
         let kind = |demand: &Demand| match demand {
             Demand::Within(_) => 0,
             Demand::Excludes(_) => 1,
@@ -117,6 +116,7 @@ impl InputRules {
         };
         self.0
             .sort_by_key(|rule| (kind(&rule.demand), rule.input.clone()));
+        self
     }
 
     /// Checks the inputs, which `find` looks up by name. One that it does not find passes.

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use migraphx_sys::migraphx_program;
-use model_check::Source;
-use model_check::onnx::{self, Checked};
+use model_check::{Source, onnx};
 
 use super::options::OnnxOptions;
 use crate::error::{Error, ErrorKind, Result, ensure};
@@ -68,31 +67,39 @@ fn parse(input: Input, options: &OnnxOptions) -> Result<Program> {
 fn parse_checked(input: Input, source: Source, options: &OnnxOptions) -> Result<Program> {
     // Options that cannot be used are reported before the model is.
     options.to_handle()?;
-    let mut checked = onnx::check(source, input.folder(), &options.to_settings())?;
-    let folder = input.folder().filter(|_| checked.has_external_data());
+    let checked = onnx::check(source, input.folder(), &options.to_settings())?;
+    let folder = input.folder().filter(|_| checked.has_external_data);
     // SAFETY: it is given only the model that has passed the check, or the first of its nodes.
     let parse = |input: Input, folder| unsafe { parse_as_it_is(input, folder, options) };
-    let parsed = match checked.rewritten()? {
+    let parsed = match checked.rewritten(input.source()?)? {
         Some(bytes) => parse(Input::Buffer(&bytes), folder),
         None => parse(input, None),
     };
-    let parse_part = |part: &[u8]| parse(Input::Buffer(part), folder).err();
-    let handle = parsed.map_err(|error| name_dynamic_node(error, &mut checked, parse_part))?;
-    for warning in checked.warnings() {
+    let handle = parsed.map_err(|error| {
+        // MIGraphX does not say which node cannot take a dynamic shape, so it is asked about parts
+        // of the model.
+        let is_dynamic = |error: &Error| error.to_string().to_lowercase().contains("dynamic");
+        let fails = |part: &[u8]| parse(Input::Buffer(part), folder).is_err_and(|own| is_dynamic(&own));
+        let source = input.source().ok().filter(|_| is_dynamic(&error));
+        match source.and_then(|source| checked.first_failing_node(source, fails)) {
+            Some(node) => error.context(format_args!(
+                "MIGraphX needs fixed lengths for {node}; parse and compile a program for each length"
+            )),
+            None => error,
+        }
+    })?;
+    for warning in &checked.warnings {
         log::warn!("{warning}");
     }
     let metadata = Metadata {
-        rules: checked.rules().clone(),
-        loop_order: (!checked.has_subgraphs()).then(Default::default),
+        rules: checked.rules,
+        loop_order: (!checked.has_subgraphs).then(Default::default),
         ..Metadata::default()
     };
     let program = Program::new(handle, metadata)?;
 
     // The results that remain would silently move up.
-    let (made, outputs) = (
-        program.output_shapes().len(),
-        Vec::from_iter(checked.outputs()),
-    );
+    let (made, outputs) = (program.output_shapes().len(), checked.outputs);
     ensure!(
         made == outputs.len(),
         NotSupported,
@@ -100,34 +107,6 @@ fn parse_checked(input: Input, source: Source, options: &OnnxOptions) -> Result<
          outputs of an operator, such as the indices of MaxPool"
     );
     Ok(program)
-}
-
-/// MIGraphX does not say which node cannot take a dynamic shape, so it is asked about parts of the
-/// model. `parse_part` gives the error for one.
-fn name_dynamic_node(
-    error: Error,
-    checked: &mut Checked,
-    parse_part: impl Fn(&[u8]) -> Option<Error>,
-) -> Error {
-    let message = error.to_string();
-    if !message.to_lowercase().contains("dynamic") {
-        return error;
-    }
-    match checked.first_failing_node(|part| {
-        parse_part(part).is_some_and(|own| own.to_string().ends_with(reason(&message)))
-    }) {
-        Some(node) => error.context(format_args!(
-            "MIGraphX needs fixed lengths for {node}; parse and compile a program for each length"
-        )),
-        None => error,
-    }
-}
-
-/// What follows the name of the C function, which differs between a file and a buffer.
-fn reason(message: &str) -> &str {
-    message
-        .split_once(' ')
-        .map_or(message, |(_, reason)| reason)
 }
 
 /// `folder` has the external data, unless the options name another or the input is a file.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use super::proto::{Attribute, Node, Tensor};
-use super::store::Tensors;
+use super::store::Store;
 use super::value::{Data, MAX_FOLDED, Value};
 use crate::axes;
 use crate::element::Element;
@@ -12,51 +12,49 @@ use crate::fault::{Fault, Result, ensure, fault};
 use crate::limits::{self, MAX_GENERATED, MAX_RANK, all_within};
 use crate::operators::site::{Known, Origin, Role, Site};
 use crate::protobuf::edit::Edit;
-use crate::rules::{Breach, Demand, InputRules, Rule};
+use crate::rules::{Breach, Demand, InputRules};
 
-/// What the check of a model reads and gathers as it goes from node to node.
-pub(crate) struct Context<'m> {
-    store: &'m mut dyn Tensors,
+/// What the check of a model gathers as it goes from node to node.
+#[derive(Default)]
+pub(crate) struct Findings {
     pub(crate) rules: InputRules,
     pub(crate) edits: Vec<Edit>,
     pub(crate) warnings: Vec<String>,
 }
 
-impl<'m> Context<'m> {
-    pub(crate) fn new(store: &'m mut dyn Tensors) -> Self {
-        Self {
-            store,
-            rules: InputRules::default(),
-            edits: Vec::new(),
-            warnings: Vec::new(),
-        }
-    }
-
-    /// The value of a checked tensor. Its data is read only if it is small enough to be a setting.
-    pub(crate) fn constant(&mut self, tensor: &'m Tensor) -> Result<Value<'m>> {
-        let element = Element::new(tensor.element.into())?;
-        let count = limits::elements(&tensor.dims)?;
-        let data = match element {
-            _ if count == 0 => Data::from_ints([]),
-            Element::F32 | Element::F64 if count <= MAX_RANK as i64 => {
-                Data::Floats(self.store.floats(tensor, element)?.into())
-            }
-            _ if !element.is_integer() => Data::Unknown,
-            _ if count <= MAX_FOLDED => Data::from_ints(self.store.integers(tensor, element)?),
-            _ => Data::Stored(tensor, element),
-        };
-        Ok(Value {
-            hollow: count == 0,
-            ..Value::new(element, &tensor.dims, data)
-        })
-    }
+/// The value of a checked tensor. Its data is read only if it is small enough to be a setting.
+pub(crate) fn constant<'m>(store: &mut Store, tensor: &'m Tensor) -> Result<Value<'m>> {
+    let element = Element::new(tensor.element.into())?;
+    let count = limits::elements(&tensor.dims)?;
+    let float = |bits: i64| match element {
+        Element::F32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits as u64),
+    };
+    let data = match element {
+        _ if count == 0 => Data::from_ints([]),
+        Element::F32 | Element::F64 if count <= MAX_RANK as i64 => Data::Floats(
+            store
+                .words(tensor, element)?
+                .into_iter()
+                .map(float)
+                .collect(),
+        ),
+        _ if !element.is_integer() => Data::Unknown,
+        _ if count <= MAX_FOLDED => Data::from_ints(store.words(tensor, element)?),
+        _ => Data::Stored(tensor, element),
+    };
+    Ok(Value {
+        hollow: count == 0,
+        ..Value::new(element, &tensor.dims, data)
+    })
 }
 
 pub(crate) struct Call<'c, 'm> {
     pub(crate) node: &'m Node,
     /// One for each of the node's inputs. One that is left out is unknown.
     pub(crate) args: &'c [Value<'m>],
-    pub(crate) context: &'c mut Context<'m>,
+    pub(crate) store: &'c mut Store<'m>,
+    pub(crate) findings: &'c mut Findings,
 }
 
 impl<'c, 'm> Call<'c, 'm> {
@@ -104,6 +102,12 @@ impl<'c, 'm> Call<'c, 'm> {
         Ok(Some(&attribute.ints))
     }
 
+    /// Whether a number, or any number of a list, is given and is not 0.
+    pub(crate) fn is_set(&self, name: &str) -> bool {
+        let is_set = |each: &Attribute| each.int != 0 || each.ints.iter().any(|&item| item != 0);
+        self.node.attribute(name).is_some_and(is_set)
+    }
+
     pub(crate) fn text(&self, name: &str) -> Cow<'m, str> {
         self.node.attribute(name).map_or("".into(), |attribute| {
             String::from_utf8_lossy(&attribute.text)
@@ -121,12 +125,7 @@ impl<'c, 'm> Call<'c, 'm> {
             );
             return Ok(operand.clone());
         }
-        let values = self.ints(name)?.unwrap_or_default();
-        Ok(Value::new(
-            Element::I64,
-            &[values.len() as i64],
-            Data::Ints(values.into()),
-        ))
+        Ok(Value::list(self.ints(name)?.unwrap_or_default()))
     }
 
     /// The dimension of `value` that the attribute `axis` names, if the rank is known.
@@ -141,28 +140,16 @@ impl<'c, 'm> Call<'c, 'm> {
     /// What is known of the elements of `value`, as integers.
     pub(crate) fn know(&mut self, value: &Value) -> Result<Known> {
         Ok(match value.data {
-            Data::Stored(tensor, element) => {
-                Known::constant(self.context.store.integers(tensor, element)?)
-            }
+            Data::Stored(tensor, element) => Known::constant(self.store.words(tensor, element)?),
             // Extremes say nothing of what lies between them, but are themselves elements.
             Data::Extremes(least, greatest) => Known {
                 in_order: false,
                 ..Known::constant(vec![least, greatest])
             },
-            Data::Input {
-                name,
-                offset,
-                width,
+            Data::Input(ref trace, in_order) => Known {
+                origin: Origin::Input(trace.clone()),
                 in_order,
-            } => {
-                let name = name.to_owned();
-                let origin = Origin::Input {
-                    name,
-                    offset,
-                    width,
-                };
-                Known { origin, in_order }
-            }
+            },
             _ => value.truncated().map(Known::constant).unwrap_or_default(),
         })
     }
@@ -197,25 +184,16 @@ impl Site for Call<'_, '_> {
         format!("the {} of {}", role.0, self.node)
     }
 
-    fn refusal(&self, Role(role, _): Role, demand: &Demand, breach: Breach) -> Fault {
-        // The position is left out, since only some of the elements may be known.
-        let Breach {
-            position,
-            value,
-            need,
-            ..
-        } = breach;
-        let outside = match demand {
-            Demand::Within(ranges) => {
-                all_within(role, &[value], ranges[position % ranges.len()].clone()).err()
-            }
-            _ => None,
-        };
-        outside.unwrap_or_else(|| fault!("its {role} has the value {value}, and {need}"))
+    /// The place is left out, since only some of the elements may be known.
+    fn refusal(&self, Role(role, _): Role, breach: &Breach) -> Fault {
+        match &breach.need {
+            Ok(range) => limits::outside(role, breach.value, range),
+            Err(need) => fault!("its {role} has the value {}, and {need}", breach.value),
+        }
     }
 
-    fn keep(&mut self, rule: Rule) {
-        self.context.rules.add(rule);
+    fn rules(&mut self) -> &mut InputRules {
+        &mut self.findings.rules
     }
 }
 

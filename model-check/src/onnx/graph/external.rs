@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
-use super::proto::Entry;
 use crate::fault::{Result, ensure, fault};
 use crate::protobuf::source::Source;
 
@@ -29,20 +28,24 @@ impl Folder {
     }
 
     /// The real paths of the files found so far.
-    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.files.values().map(|(path, _)| path.as_path())
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.files.values().map(|(path, _)| path.clone()).collect()
     }
 
     /// The file that holds a tensor of `bytes` bytes, and where in it.
-    pub(crate) fn locate(&mut self, entries: &[Entry], bytes: u64) -> Result<(&Path, Range<u64>)> {
-        let keys: Vec<&str> = entries.iter().map(|entry| entry.key.as_str()).collect();
+    pub(crate) fn locate(
+        &mut self,
+        entries: &[(String, String)],
+        bytes: u64,
+    ) -> Result<(&Path, Range<u64>)> {
+        let keys: Vec<&str> = entries.iter().map(|entry| entry.0.as_str()).collect();
         ensure!(
             keys.iter().zip(KEYS).all(|(&key, due)| key == due),
             "its external data has the keys {keys:?}, but MIGraphX reads them by position as {KEYS:?}; \
              load and save the model with the onnx Python package, which writes that order"
         );
         let number = |index: usize| {
-            let parse = |Entry { key, value }: &Entry| {
+            let parse = |(key, value): &(String, String)| {
                 value
                     .trim()
                     .parse::<u64>()
@@ -58,7 +61,7 @@ impl Folder {
             "its external length is {length} bytes, but its dimensions need {bytes}"
         );
 
-        let location = &entries[0].value;
+        let location = &entries[0].1;
         if !self.files.contains_key(location) {
             let file = self
                 .find(location)

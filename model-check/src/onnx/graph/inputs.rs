@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::proto::{Graph, ValueInfo};
+use super::proto::{Dimension, Graph, ValueInfo};
 use super::settings::Settings;
 use super::value::{Dims, Value};
 use crate::element::Element;
@@ -11,16 +11,9 @@ use crate::limits::{self, MAX_COUNT};
 
 /// The inputs that a run must supply. Old models list their initializers as inputs too.
 pub(crate) fn parameters(graph: &Graph) -> Vec<&ValueInfo> {
-    let constants: HashSet<&str> = graph
-        .initializers
-        .iter()
-        .map(|tensor| tensor.name.as_str())
-        .collect();
-    graph
-        .inputs
-        .iter()
-        .filter(|input| !constants.contains(input.name.as_str()))
-        .collect()
+    let constants: HashSet<_> = graph.initializers.iter().map(|each| &each.name).collect();
+    let is_parameter = |input: &&ValueInfo| !constants.contains(&input.name);
+    graph.inputs.iter().filter(is_parameter).collect()
 }
 
 /// MIGraphX ignores dimensions given for an unknown name, and accepts those of another rank.
@@ -32,50 +25,33 @@ pub(crate) fn check_overrides(graph: &Graph, settings: &Settings) -> Result<()> 
             let names: Vec<_> = parameters(graph).iter().map(|input| &input.name).collect();
             fault!("the options give dimensions for {name:?}, but its inputs are {names:?}")
         })?;
-        if let Some(shape) = input
-            .declared
-            .tensor
-            .as_ref()
-            .and_then(|tensor| tensor.shape.as_ref())
-        {
-            let (given, declared) = (dims.len(), shape.dims.len());
-            // MIGraphX lets any input be made a scalar.
-            ensure!(
-                given == 0 || given == declared.max(1),
-                "the options give {given} dimensions for its input {name:?}, which has {declared}"
-            );
-        }
+        let (given, declared) = (dims.len(), input.dims().map_or(dims.len(), <[_]>::len));
+        // MIGraphX lets any input be made a scalar.
+        ensure!(
+            given == 0 || given == declared.max(1),
+            "the options give {given} dimensions for its input {name:?}, which has {declared}"
+        );
     }
     Ok(())
 }
 
 pub(crate) fn value<'m>(input: &ValueInfo, settings: &Settings) -> Result<Value<'m>> {
     ensure!(!input.name.is_empty(), "it has no name");
-    let tensor = input
-        .declared
-        .tensor
-        .as_ref()
-        .ok_or_else(|| fault!("MIGraphX supports only tensors"))?;
+    let tensor = input.declared.tensor.as_ref();
+    let tensor = tensor.ok_or_else(|| fault!("MIGraphX supports only tensors"))?;
     let to_len = |dim: Option<usize>| dim.map(|len| len.try_into().unwrap_or(i64::MAX));
+    let resolve = |dim: &Dimension| match (dim.len.unwrap_or(0), &dim.symbol) {
+        (len, _) if len.unsigned_abs() > MAX_COUNT as u64 => Err(fault!(
+            "its dimension {len} is past the limit of {MAX_COUNT}"
+        )),
+        (1.., Some(_)) => Err(fault!("a dimension has both a length and a symbol")),
+        (len @ 1.., None) => Ok(Some(len)),
+        _ => Ok(to_len(settings.default_dim)),
+    };
+    let declared = input.dims().unwrap_or_default().iter();
     let dims: Vec<Option<i64>> = match settings.input_dims.get(&input.name) {
         Some(dims) => dims.iter().copied().map(to_len).collect(),
-        None => {
-            let declared = tensor.shape.iter().flat_map(|shape| &shape.dims);
-            let resolve = |len: i64| {
-                ensure!(
-                    len.unsigned_abs() <= MAX_COUNT as u64,
-                    "its dimension {len} is past the limit of {MAX_COUNT}"
-                );
-                Ok(if len > 0 {
-                    Some(len)
-                } else {
-                    to_len(settings.default_dim)
-                })
-            };
-            declared
-                .map(|dim| resolve(dim.len.unwrap_or(0)))
-                .collect::<Result<_>>()?
-        }
+        None => declared.map(resolve).collect::<Result<_>>()?,
     };
     let lens: Vec<i64> = dims.iter().map(|len| len.unwrap_or(1)).collect();
     limits::elements(&lens)?;

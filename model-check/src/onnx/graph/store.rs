@@ -12,7 +12,7 @@ use crate::protobuf::wire;
 
 /// The places where a model's tensors keep their data.
 pub(crate) struct Store<'a> {
-    pub(crate) source: Source<'a>,
+    source: Source<'a>,
     pub(crate) folder: Folder,
 }
 
@@ -23,25 +23,26 @@ impl<'a> Store<'a> {
         Self { source, folder }
     }
 
-    /// Checks the initializers and tensor attributes of one graph.
-    pub(crate) fn check_graph(&mut self, graph: &Graph) -> Result<()> {
-        for tensor in &graph.initializers {
-            self.check(tensor)
-                .map_err(|fault| fault.within(format_args!("the tensor {:?}", tensor.name)))?;
-        }
-        for (node, attribute) in graph.attributes() {
-            if let Some(tensor) = &attribute.tensor {
-                self.check(tensor)
-                    .map_err(|fault| fault.within(format_args!("the tensor of {node}")))?;
+    /// Reads the model's graph, and checks the initializers and tensor attributes throughout it.
+    pub(crate) fn read_graph(&mut self) -> Result<Graph> {
+        let main = Graph::read(&mut self.source)?;
+        for graph in main.with_subgraphs() {
+            for tensor in &graph.initializers {
+                let (checked, name) = (self.check(tensor), &tensor.name);
+                checked.map_err(|fault| fault.within(format_args!("the tensor {name:?}")))?;
+            }
+            for node in &graph.nodes {
+                let mut tensors = node.attributes.iter().flat_map(|each| &each.tensor);
+                let checked = tensors.try_for_each(|tensor| self.check(tensor));
+                checked.map_err(|fault| fault.within(format_args!("the tensor of {node}")))?;
             }
         }
-        Ok(())
+        Ok(main)
     }
 
     /// MIGraphX copies as much as the dimensions say, whatever the tensor holds.
     pub(crate) fn check(&mut self, tensor: &Tensor) -> Result<()> {
-        let (element, bytes) = measure(tensor)?;
-        let dims = &tensor.dims;
+        let ((element, bytes), dims) = (measure(tensor)?, &tensor.dims);
         ensure!(
             element.bits() != 4 || !dims.is_empty(),
             "MIGraphX does not support 4-bit scalars"
@@ -49,24 +50,20 @@ impl<'a> Store<'a> {
         if !tensor.external.is_empty() {
             return self.folder.locate(&tensor.external, bytes).map(drop);
         }
-        if let Some(held) = tensor.raw_bytes {
-            ensure!(
-                held == bytes,
-                "it holds {held} bytes, but its dimensions {dims:?} need {bytes}"
-            );
-            return Ok(());
-        }
-        let held = match element {
-            Element::F32 => tensor.floats,
-            Element::F64 => tensor.doubles,
-            Element::I64 => tensor.int64s,
-            Element::U32 | Element::U64 => tensor.uint64s,
-            _ => tensor.int32s,
+        let values = match element {
+            Element::F32 => tensor.floats.0,
+            Element::F64 => tensor.doubles.0,
+            Element::I64 => tensor.int64s.0,
+            Element::U32 | Element::U64 => tensor.uint64s.0,
+            _ => tensor.int32s.0,
         };
-        let due = bytes / width(element) as u64;
+        let (held, unit, due) = match &tensor.raw {
+            Some(raw) => (raw.end - raw.start, "bytes", bytes),
+            None => (values, "values", bytes / width(element) as u64),
+        };
         ensure!(
             held == due,
-            "it holds {held} values, but its dimensions {dims:?} need {due}"
+            "it holds {held} {unit}, but its dimensions {dims:?} need {due}"
         );
         Ok(())
     }
@@ -76,90 +73,40 @@ impl<'a> Store<'a> {
         let (element, bytes) = measure(tensor)?;
         if !tensor.external.is_empty() {
             let (path, span) = self.folder.locate(&tensor.external, bytes)?;
-            let mut source =
-                Source::open(path).map_err(|error| fault!("{path:?} cannot be read: {error}"))?;
-            ensure!(
-                span.end <= source.len(),
-                "{path:?} changed while it was read"
-            );
-            return source.copy(span);
+            let unreadable = |error| fault!("{path:?} cannot be read: {error}");
+            return Source::open(path).map_err(unreadable)?.copy(span);
+        }
+        if let Some(raw) = &tensor.raw {
+            return self.source.copy(raw.clone());
         }
         let payload: Payload = wire::decode(&mut self.source, tensor.span.clone())?;
-        let narrow = |values: &[i64]| {
-            values
-                .iter()
-                .flat_map(|value| value.to_le_bytes().into_iter().take(width(element)))
-                .collect()
+        let words = match element {
+            Element::F32 => Vec::from_iter(payload.floats.iter().map(|x| x.to_bits().into())),
+            Element::F64 => Vec::from_iter(payload.doubles.iter().map(|x| x.to_bits() as i64)),
+            Element::I64 => payload.int64s,
+            Element::U32 | Element::U64 => payload.uint64s,
+            _ => payload.int32s,
         };
-        let data: Vec<u8> = payload.raw.unwrap_or_else(|| match element {
-            Element::F32 => payload
-                .floats
-                .iter()
-                .flat_map(|value| value.to_le_bytes())
-                .collect(),
-            Element::F64 => payload
-                .doubles
-                .iter()
-                .flat_map(|value| value.to_le_bytes())
-                .collect(),
-            Element::I64 => narrow(&payload.int64s),
-            Element::U32 | Element::U64 => narrow(&payload.uint64s),
-            _ => narrow(&payload.int32s),
-        });
+        let narrow = |word: &i64| word.to_le_bytes().into_iter().take(width(element));
+        let data: Vec<u8> = words.iter().flat_map(narrow).collect();
         ensure!(data.len() as u64 == bytes, "its data is damaged");
         Ok(data)
     }
-}
 
-/// Reads the values of checked tensors. Through this, a reader need not name the source's lifetime.
-pub(crate) trait Tensors {
-    /// The values of a tensor of integers.
-    fn integers(&mut self, tensor: &Tensor, element: Element) -> Result<Vec<i64>>;
-
-    /// The values of a tensor of `float` or `double`.
-    fn floats(&mut self, tensor: &Tensor, element: Element) -> Result<Vec<f64>>;
-}
-
-impl Tensors for Store<'_> {
-    fn integers(&mut self, tensor: &Tensor, element: Element) -> Result<Vec<i64>> {
-        let widen = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .rfold(0, |value, &byte| value << 8 | i64::from(byte))
-        };
-        Ok(self
-            .data(tensor)?
-            .chunks(width(element))
-            .map(|bytes| element.wrap(widen(bytes)))
-            .collect())
-    }
-
-    fn floats(&mut self, tensor: &Tensor, element: Element) -> Result<Vec<f64>> {
+    /// The values of a checked tensor of integers, or the bits of those of one of floats.
+    pub(crate) fn words(&mut self, tensor: &Tensor, element: Element) -> Result<Vec<i64>> {
+        let widen = |bytes: &[u8]| bytes.iter().rfold(0, |word, &b| word << 8 | i64::from(b));
         let data = self.data(tensor)?;
-        Ok(match element {
-            Element::F32 => data
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&bytes| f32::from_le_bytes(bytes).into())
-                .collect(),
-            _ => data
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&bytes| f64::from_le_bytes(bytes))
-                .collect(),
-        })
+        let words = data.chunks(width(element)).map(widen);
+        Ok(words.map(|word| element.wrap(word)).collect())
     }
 }
 
 /// The type of a tensor, and the bytes that its dimensions call for.
 fn measure(tensor: &Tensor) -> Result<(Element, u64)> {
     let element = Element::new(tensor.element.into())?;
-    Ok((
-        element,
-        (limits::elements(&tensor.dims)? as u64 * element.bits()).div_ceil(8),
-    ))
+    let bits = limits::elements(&tensor.dims)? as u64 * element.bits();
+    Ok((element, bits.div_ceil(8)))
 }
 
 /// The bytes in one stored value. Two 4-bit elements share one.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::proto::Tensor;
 use crate::element::Element;
 use crate::limits::product;
+use crate::operators::site::Trace;
 
 /// Integer constants up to this size are followed through the graph. Shapes and axes are smaller.
 pub(crate) const MAX_FOLDED: i64 = 1024;
@@ -30,26 +31,11 @@ pub(crate) enum Data<'m> {
     Stored(&'m Tensor, Element),
     /// The least and the greatest of constant integers that are too many to keep.
     Extremes(i64, i64),
-    /// The sum of each row of `width` elements of a model input, plus `offset`.
-    Input {
-        name: &'m str,
-        offset: i64,
-        width: usize,
-        in_order: bool,
-    },
+    /// What is made of a model input, and whether it is still in order.
+    Input(Trace, bool),
 }
 
-impl<'m> Data<'m> {
-    /// The elements of a model input, as they are.
-    pub(crate) fn input(name: &'m str) -> Self {
-        Self::Input {
-            name,
-            offset: 0,
-            width: 1,
-            in_order: true,
-        }
-    }
-
+impl Data<'_> {
     pub(crate) fn from_ints(values: impl IntoIterator<Item = i64>) -> Self {
         Self::Ints(values.into_iter().collect())
     }
@@ -62,17 +48,7 @@ impl<'m> Data<'m> {
                 _ => Self::Unknown,
             },
             Self::Extremes(..) => self.clone(),
-            Self::Input {
-                name,
-                offset,
-                width,
-                ..
-            } => Self::Input {
-                name,
-                offset,
-                width,
-                in_order: false,
-            },
+            Self::Input(ref trace, _) => Self::Input(trace.clone(), false),
             _ => Self::Unknown,
         }
     }
@@ -110,6 +86,21 @@ impl<'m> Value<'m> {
             data,
             ..Self::default()
         }
+    }
+
+    /// A constant list of integers.
+    pub(crate) fn list(values: &[i64]) -> Self {
+        Self::new(
+            Element::I64,
+            &[values.len() as i64],
+            Data::Ints(values.into()),
+        )
+    }
+
+    /// A constant list of floats.
+    pub(crate) fn floats(values: &[f32]) -> Self {
+        let data = Data::Floats(values.iter().map(|&value| value.into()).collect());
+        Self::new(Element::F32, &[values.len() as i64], data)
     }
 
     pub(crate) fn lens(&self) -> Option<&[i64]> {
@@ -186,6 +177,16 @@ impl<'m> Value<'m> {
             dims: self.rank().map_or(Dims::Unknown, Dims::Rank),
             ..self.same_type()
         }
+    }
+
+    /// A value that has these elements, in a shape and an order that are not known.
+    pub(crate) fn shuffled(&self) -> Self {
+        self.same_type().with_data(self.data.reordered())
+    }
+
+    /// The same elements in the same order, with other lengths.
+    pub(crate) fn reshaped(&self, lens: &[i64]) -> Self {
+        self.with_lens(lens).with_data(self.data.clone())
     }
 
     pub(crate) fn with_lens(&self, lens: &[i64]) -> Self {

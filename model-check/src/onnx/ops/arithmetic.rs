@@ -94,17 +94,11 @@ fn shift<'m>(operator: &str, args: &[Value<'m>], result: &Value) -> Option<Data<
             least.checked_add(step)?,
             greatest.checked_add(step)?,
         )),
-        Data::Input {
-            name,
-            offset,
-            width,
-            in_order,
-        } => Some(Data::Input {
-            name,
-            offset: offset.checked_add(step)?,
-            width,
-            in_order,
-        }),
+        Data::Input(ref trace, in_order) => {
+            let mut trace = trace.clone();
+            trace.offset = trace.offset.checked_add(step)?;
+            Some(Data::Input(trace, in_order))
+        }
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! MIGraphX takes every length from one operand and trusts the others to agree.
 
-use crate::fault::{Result, ensure, fault};
+use crate::fault::{Result, ensure};
 use crate::limits::MAX_COUNT;
 use crate::onnx::graph::call::{Call, refuse_empty};
 use crate::onnx::graph::value::Value;
@@ -23,19 +23,17 @@ pub(super) fn group_query<'m>(call: &mut Call<'_, 'm>) -> Result<Vec<Value<'m>>>
         "its {heads} heads cannot share {shared} key and value heads"
     );
     let rotates = call.int("do_rotary", 0)? != 0;
-    let names = [
-        "past_key",
-        "past_value",
-        "seqlens_k",
-        "cos_cache",
-        "sin_cache",
-    ];
-    let needed = [3, 4, 5, 7, 8].into_iter().zip(names);
-    for (operand, name) in needed.take(if rotates { 5 } else { 3 }) {
-        let value = call
-            .optional(operand)
-            .ok_or_else(|| fault!("MIGraphX needs its {name}"))?;
-        refuse_empty(value).map_err(|fault| fault.within(format_args!("its {name}")))?;
+    let tables = &[(7, "cos_cache"), (8, "sin_cache")][..if rotates { 2 } else { 0 }];
+    for (operand, name) in [(3, "past_key"), (4, "past_value"), (5, "seqlens_k")]
+        .iter()
+        .chain(tables)
+    {
+        let is_there = |value: &Value| value.elements() != Some(0);
+        let is_there = call.optional(*operand).is_some_and(is_there);
+        ensure!(
+            is_there,
+            "MIGraphX needs its {name}, which is absent or empty"
+        );
     }
     let query = &call.args[0];
     let mut results = vec![query.same_rank()];
@@ -84,11 +82,7 @@ pub(super) fn group_query<'m>(call: &mut Call<'_, 'm>) -> Result<Vec<Value<'m>>>
 /// The length of the cache. One of the wrong rank has none that fits.
 fn room(call: &Call) -> Option<i64> {
     let lens = CACHES.iter().find_map(|&cache| call.lens(cache))?;
-    Some(if let [_, _, room, _] = lens[..] {
-        room
-    } else {
-        0
-    })
+    Some(if lens.len() == 4 { lens[2] } else { 0 })
 }
 
 /// The greatest position that has a place in the cache and in the rotary tables.
@@ -96,11 +90,10 @@ pub(crate) fn last_position(call: &Call) -> Result<Option<i64>> {
     let Some(room) = room(call) else {
         return Ok(None);
     };
-    let rotates = call.int("do_rotary", 0)? != 0;
-    let rows = call
+    let table = call
         .lens(ROTARY_TABLES[0])
-        .filter(|_| rotates)
-        .map_or(room, |table| table[0]);
+        .filter(|_| call.is_set("do_rotary"));
+    let rows = table.map_or(room, |table| table[0]);
     let tokens = call.args[0].lens().map_or(1, |lens| lens[1]);
     ensure!(
         tokens <= room,

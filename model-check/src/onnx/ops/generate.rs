@@ -4,7 +4,7 @@ use crate::axes::clamp;
 use crate::element::Element;
 use crate::fault::{Result, ensure, fault};
 use crate::limits::product;
-use crate::onnx::graph::call::{Call, check_generated, check_rank};
+use crate::onnx::graph::call::{self, Call, check_generated, check_rank};
 use crate::onnx::graph::proto::Attribute;
 use crate::onnx::graph::value::{Data, MAX_FOLDED, Value};
 use crate::operators::sizes;
@@ -22,38 +22,22 @@ pub(super) fn constant<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         return Ok(Value::default());
     };
     Ok(match (attribute.kind, &attribute.tensor) {
-        (Attribute::TENSOR, Some(tensor)) => call.context.constant(tensor)?,
-        (Attribute::INT, None) => Value::new(Element::I64, &[], Data::from_ints([attribute.int])),
-        (Attribute::FLOAT, None) => Value::new(
-            Element::F32,
-            &[],
-            Data::Floats([attribute.float.into()].into()),
-        ),
-        (Attribute::INTS, None) => {
-            let value = Value::new(
-                Element::I64,
-                &[attribute.ints.len() as i64],
-                Data::Ints(attribute.ints[..].into()),
-            );
-            let data = if attribute.ints.len() as i64 <= MAX_FOLDED {
-                value.data.clone()
-            } else {
-                value.data.reordered()
-            };
-            value.with_data(data)
-        }
-        (Attribute::FLOATS, None) => {
-            let values = attribute.floats.iter().map(|&value| value.into());
-            let data = if values.len() as i64 <= MAX_FOLDED {
-                Data::Floats(values.collect())
-            } else {
-                Data::Unknown
-            };
-            Value::new(Element::F32, &[attribute.floats.len() as i64], data)
-        }
+        (Attribute::TENSOR, Some(tensor)) => call::constant(call.store, tensor)?,
+        (Attribute::INT, None) => Value::list(&[attribute.int]).reshaped(&[]),
+        (Attribute::FLOAT, None) => Value::floats(&[attribute.float]).reshaped(&[]),
+        (Attribute::INTS, None) => foldable(Value::list(&attribute.ints)),
+        (Attribute::FLOATS, None) => foldable(Value::floats(&attribute.floats)),
         // MIGraphX would make an empty constant of it, and its readers would read past that.
         _ => return Err(fault!("its {} is not what its type says", attribute.name)),
     })
+}
+
+/// Forgets the order of elements that are too many to follow.
+fn foldable(mut value: Value) -> Value {
+    if value.elements() > Some(MAX_FOLDED) {
+        value.data = value.data.reordered();
+    }
+    value
 }
 
 pub(super) fn constant_of_shape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
@@ -63,9 +47,9 @@ pub(super) fn constant_of_shape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>
     let filler = match call
         .node
         .attribute("value")
-        .and_then(|attribute| attribute.tensor.as_deref())
+        .and_then(|value| value.tensor.as_ref())
     {
-        Some(tensor) => call.context.constant(tensor)?,
+        Some(tensor) => call::constant(call.store, tensor)?,
         None => Value::default().with_element(Element::F32),
     };
     let Some(lens) = shape.truncated() else {
@@ -144,11 +128,7 @@ pub(super) fn shape<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
         return Ok(Value::default().with_element(Element::I64));
     };
     if call.operator() == "Size" {
-        return Ok(Value::new(
-            Element::I64,
-            &[],
-            Data::from_ints([product(lens)]),
-        ));
+        return Ok(Value::list(&[product(lens)]).reshaped(&[]));
     }
     // MIGraphX gives [1] as the shape of a scalar.
     let lens = if lens.is_empty() { &[1] } else { lens };
@@ -157,10 +137,5 @@ pub(super) fn shape<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
         clamp(call.int("start", 0)?, rank),
         clamp(call.int("end", rank)?, rank),
     );
-    let part = &lens[start as usize..end.max(start) as usize];
-    Ok(Value::new(
-        Element::I64,
-        &[part.len() as i64],
-        Data::Ints(part.into()),
-    ))
+    Ok(Value::list(&lens[start as usize..end.max(start) as usize]))
 }

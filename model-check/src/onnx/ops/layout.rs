@@ -14,7 +14,7 @@ pub(super) fn reshape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         // A shape that arrives in the run is taken as it stands, with no 0 or -1 worked out.
         check_rank(&shape)?;
         sizes::dimensions(call, 1)?;
-        return Ok(value.same_type().with_data(value.data.reordered()));
+        return Ok(value.shuffled());
     };
     let old = value.lens_or_one();
     if let Some(rank) = value.rank() {
@@ -34,7 +34,7 @@ pub(super) fn reshape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         "the -1 in its shape {wanted:?} cannot be worked out"
     );
     let Some(count) = value.elements() else {
-        return Ok(value.same_type().with_data(value.data.reordered()));
+        return Ok(value.shuffled());
     };
     if let Some(free) = free {
         lens[free] = count / others;
@@ -44,25 +44,23 @@ pub(super) fn reshape<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         "its data of {:?} does not have the elements for {wanted:?}",
         old.unwrap_or_default()
     );
-    Ok(value.with_lens(&lens).with_data(value.data.clone()))
+    Ok(value.reshaped(&lens))
 }
 
 pub(super) fn flatten<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let value = &call.args[0];
     let Some(lens) = value.lens_or_one() else {
-        return Ok(value.same_type().with_data(value.data.reordered()));
+        return Ok(value.shuffled());
     };
     let rank = lens.len() as i64;
     let axis = call.int_within("axis", 1, -rank..=rank)?;
     let (outer, inner) = lens.split_at(if axis < 0 { axis + rank } else { axis } as usize);
-    Ok(value
-        .with_lens(&[product(outer), product(inner)])
-        .with_data(value.data.clone()))
+    Ok(value.reshaped(&[product(outer), product(inner)]))
 }
 
 pub(super) fn squeeze<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let value = &call.args[0];
-    let unknown = value.same_type().with_data(value.data.reordered());
+    let unknown = value.shuffled();
     let (Some(axes), Some(rank)) = (call.list(1, "axes")?.truncated(), value.rank()) else {
         return Ok(unknown);
     };
@@ -81,37 +79,25 @@ pub(super) fn squeeze<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
             .map(|axis| lens[axis])
             .collect();
     }
-    Ok(value.with_lens(&lens).with_data(value.data.clone()))
+    Ok(value.reshaped(&lens))
 }
 
 pub(super) fn transpose<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let value = &call.args[0];
-    let lens: Option<Vec<i64>> = value
-        .lens()
-        .map(|lens| -> Result<_> {
-            Ok(
-                match call
-                    .ints("perm")?
-                    .filter(|perm| !perm.is_empty() && !lens.is_empty())
-                {
-                    Some(perm) => {
-                        ensure!(
-                            perm.len() == lens.len(),
-                            "its perm {perm:?} does not fit its data of {lens:?}"
-                        );
-                        axes::distinct(perm, lens.len())?
-                            .iter()
-                            .map(|&axis| lens[axis])
-                            .collect()
-                    }
-                    None => lens.iter().rev().copied().collect(),
-                },
-            )
-        })
-        .transpose()?;
-    Ok(lens
-        .map_or_else(|| value.same_rank(), |lens| value.with_lens(&lens))
-        .with_data(value.data.reordered()))
+    let data = value.data.reordered();
+    let lens: Vec<i64> = match (value.lens(), call.ints("perm")?) {
+        (None, _) => return Ok(value.same_rank().with_data(data)),
+        (Some(lens @ [_, ..]), Some(perm @ [_, ..])) => {
+            ensure!(
+                perm.len() == lens.len(),
+                "its perm {perm:?} does not fit its data of {lens:?}"
+            );
+            let axes = axes::distinct(perm, lens.len())?;
+            axes.iter().map(|&axis| lens[axis]).collect()
+        }
+        (Some(lens), _) => lens.iter().rev().copied().collect(),
+    };
+    Ok(value.with_lens(&lens).with_data(data))
 }
 
 pub(super) fn concat<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
@@ -147,7 +133,7 @@ pub(super) fn expand<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         .zip(shape.truncated())
         .and_then(|(lens, wanted)| broadcast(lens, &wanted));
     let Some(lens) = lens else {
-        return Ok(value.same_type().with_data(value.data.reordered()));
+        return Ok(value.shuffled());
     };
     let data = if Some(product(&lens)) == value.elements() {
         value.data.clone()
@@ -164,21 +150,12 @@ pub(super) fn tile<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     };
     // MIGraphX appends the copies one at a time, and treats 0 as 1.
     all_within("repeats", &repeats, 1..=MAX_CHAIN as i64)?;
-    let chain = value.chain
-        + repeats
-            .iter()
-            .map(|&count| count as usize - 1)
-            .sum::<usize>();
-    let tiled = match value.lens().filter(|lens| lens.len() == repeats.len()) {
-        Some(lens) => value.with_lens(
-            &lens
-                .iter()
-                .zip(&repeats)
-                .map(|(len, count)| len * count)
-                .collect::<Vec<_>>(),
-        ),
-        None => value.same_type(),
-    };
+    let chain = value.chain + repeats.iter().sum::<i64>() as usize - repeats.len();
+    let lens = value.lens().filter(|lens| lens.len() == repeats.len());
+    let tiled = lens.map_or(value.same_type(), |lens| {
+        let lens = lens.iter().zip(&repeats).map(|(len, count)| len * count);
+        value.with_lens(&Vec::from_iter(lens))
+    });
     Ok(Value {
         chain,
         ..tiled.with_data(value.data.reordered())
@@ -191,16 +168,12 @@ pub(super) fn blocks<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let Some(&[batch, depth, height, width]) = value.lens() else {
         return Ok(value.same_rank());
     };
+    let area = block * block;
     Ok(value.with_lens(&match call.operator() {
-        "DepthToSpace" => [
-            batch,
-            depth / (block * block),
-            height * block,
-            width * block,
-        ],
+        "DepthToSpace" => [batch, depth / area, height * block, width * block],
         _ => [
             batch,
-            depth.saturating_mul(block * block),
+            depth.saturating_mul(area),
             height / block,
             width / block,
         ],

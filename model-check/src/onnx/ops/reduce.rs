@@ -28,22 +28,13 @@ pub(super) fn reduce<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
         axes.extend(0..lens.len());
     }
     // The number of tokens is often worked out as the sum of a mask.
-    let data = match value.data {
-        Data::Input {
-            name,
-            offset: 0,
-            width: 1,
-            in_order: true,
-        } if call.operator() == "ReduceSum"
-            && axes == [lens.len() - 1]
-            && value.element.is_some_and(Element::is_integer) =>
+    let sums_rows = call.operator() == "ReduceSum" && axes == [lens.len() - 1];
+    let data = match value.data.clone() {
+        Data::Input(mut trace, true)
+            if sums_rows && trace.is_plain() && value.element.is_some_and(Element::is_integer) =>
         {
-            Data::Input {
-                name,
-                offset: 0,
-                width: lens[lens.len() - 1] as usize,
-                in_order: true,
-            }
+            trace.width = lens[lens.len() - 1] as usize;
+            Data::Input(trace, true)
         }
         _ => Data::Unknown,
     };
@@ -59,20 +50,11 @@ fn collapse<'m>(call: &Call<'_, 'm>, axes: &[usize]) -> Result<Value<'m>> {
     let Some(lens) = value.lens() else {
         return Ok(value.same_type());
     };
-    let reduced = |(axis, &len): (usize, &i64)| {
-        if axes.contains(&axis) {
-            keeps.then_some(1)
-        } else {
-            Some(len)
-        }
+    let reduced = |(axis, &len): (usize, &i64)| match axes.contains(&axis) {
+        true => keeps.then_some(1),
+        false => Some(len),
     };
-    Ok(value.with_lens(
-        &lens
-            .iter()
-            .enumerate()
-            .filter_map(reduced)
-            .collect::<Vec<_>>(),
-    ))
+    Ok(value.with_lens(&Vec::from_iter(lens.iter().enumerate().filter_map(reduced))))
 }
 
 pub(super) fn along_axis<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {

@@ -4,10 +4,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::names::{FLOAT_ONLY, KEEP_SHAPE, LISTS};
+use super::names::{FLOAT_ONLY, KEEP_SHAPE, LISTS, NO_EMPTY_NAMES, OPERAND_COUNTS};
 use crate::element::Element;
 use crate::fault::{Result, ensure};
-use crate::limits::{MAX_CHAIN, MAX_COUNT, MAX_RANK, all_within};
+use crate::limits::{MAX_COUNT, MAX_RANK, all_within};
 use crate::onnx::graph::proto::{Attribute, Node};
 use crate::onnx::graph::value::Value;
 use crate::operators::is_listed;
@@ -59,88 +59,15 @@ pub(crate) fn check_signature(node: &Node, args: &[Value]) -> Result<()> {
 }
 
 fn operand_count(operator: &str) -> RangeInclusive<usize> {
-    match operator {
-        "Constant" | "ConstantFill" | "RandomNormal" | "RandomUniform" => 0..=1,
-        "If" | "Identity" => 1..=1,
-        "Reshape" | "Split" | "Squeeze" | "TopK" | "Trilu" | "Unsqueeze" | "ReverseSequence" => {
-            1..=2
-        }
-        name if name.starts_with("Reduce") => 1..=2,
-        "Clip" | "Dropout" => 1..=3,
-        "Pad" | "Resize" | "Upsample" => 1..=4,
-        "Slice" => 1..=5,
-        // These become a chain of operators of two operands.
-        "Max" | "Mean" | "Min" | "Sum" => 1..=MAX_CHAIN,
-        "Add"
-        | "And"
-        | "BiasGelu"
-        | "BiasSplitGelu"
-        | "BitwiseAnd"
-        | "CastLike"
-        | "CumSum"
-        | "Div"
-        | "Equal"
-        | "Expand"
-        | "Gather"
-        | "GatherElements"
-        | "GatherND"
-        | "Greater"
-        | "GreaterOrEqual"
-        | "GridSample"
-        | "Less"
-        | "LessOrEqual"
-        | "MatMul"
-        | "Mod"
-        | "Mul"
-        | "Or"
-        | "Pow"
-        | "PRelu"
-        | "SimplifiedLayerNormalization"
-        | "Sub"
-        | "Tile"
-        | "Xor" => 2..=2,
-        "Conv"
-        | "ConvTranspose"
-        | "DequantizeLinear"
-        | "Gemm"
-        | "LayerNormalization"
-        | "NegativeLogLikelihoodLoss"
-        | "NhwcConv"
-        | "QuantizeLinear"
-        | "SoftmaxCrossEntropyLoss" => 2..=3,
-        "ConvInteger" | "MatMulInteger" => 2..=4,
-        "NonMaxSuppression" => 2..=5,
-        "Attention" | "Loop" => 2..=usize::MAX,
-        "BiasAdd"
-        | "GroupNorm"
-        | "GroupNormalization"
-        | "InstanceNormalization"
-        | "OneHot"
-        | "Range"
-        | "RoiAlign"
-        | "Scatter"
-        | "ScatterElements"
-        | "ScatterND"
-        | "Where" => 3..=3,
-        "GRU" | "RNN" => 3..=6,
-        "LSTM" => 3..=8,
-        "ATen" | "MatMulNBits" | "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => {
-            3..=usize::MAX
-        }
-        "RotaryEmbedding" => 3..=4,
-        "QLinearAveragePool"
-        | "QLinearGlobalAveragePool"
-        | "QLinearLeakyRelu"
-        | "QLinearSigmoid" => 4..=5,
-        "MatMulIntegerToFloat" => 4..=7,
-        "BatchNormalization" => 5..=5,
-        "QLinearConcat" => 5..=usize::MAX,
-        "GroupQueryAttention" => 3..=usize::MAX,
-        "QLinearAdd" | "QLinearMul" => 7..=8,
-        "QLinearMatMul" => 8..=8,
-        "QLinearConv" => 8..=9,
-        _ => 1..=usize::MAX,
-    }
+    let listed = OPERAND_COUNTS
+        .iter()
+        .find(|(_, names)| is_listed(names, operator));
+    let others = if operator.starts_with("Reduce") {
+        1..=2
+    } else {
+        1..=usize::MAX
+    };
+    listed.map_or(others, |(count, _)| count.clone())
 }
 
 /// Whether an empty name may stand for operand `index`, of which the first `required` are needed.
@@ -148,15 +75,7 @@ fn may_be_left_out(operator: &str, index: usize, required: usize) -> bool {
     match operator {
         "Loop" => index < 2,
         "GroupQueryAttention" => index > 0,
-        "Concat" | "Max" | "Mean" | "Min" | "QLinearConcat" | "Sum" => false,
-        "Conv"
-        | "ConvTranspose"
-        | "NegativeLogLikelihoodLoss"
-        | "NhwcConv"
-        | "NonMaxSuppression"
-        | "SoftmaxCrossEntropyLoss"
-        | "TopK"
-        | "Trilu" => false,
+        _ if is_listed(NO_EMPTY_NAMES, operator) => false,
         // The first of opset 8, which MIGraphX refuses with its own message.
         "Scan" => index == 0,
         _ => index >= required,
@@ -217,12 +136,12 @@ fn check_attribute(attribute: &Attribute) -> Result<()> {
         | "kv_num_heads" | "num_groups" | "num_outputs" | "output_height" | "output_shape"
         | "output_width" | "sample_size" | "size" | "strides" | "bits" | "K" | "N"
         | "qkv_hidden_sizes" => 1..=MAX_COUNT,
+        // MIGraphX cannot take rows away.
+        "pads" => 0..=MAX_COUNT,
         "batch_dims" | "block_size" | "num_heads" | "output_padding" | "rotary_embedding_dim" => {
             0..=MAX_COUNT
         }
-        "axes" | "axis" | "group_dim" | "k" | "pads" | "perm" | "sampling_ratio" => {
-            -MAX_COUNT..=MAX_COUNT
-        }
+        "axes" | "axis" | "group_dim" | "k" | "perm" | "sampling_ratio" => -MAX_COUNT..=MAX_COUNT,
         _ => return Ok(()),
     };
     ensure!(

@@ -1,7 +1,6 @@
 //! Operators that cut a part out of a tensor, or add a border to it.
 
 use crate::axes::{self, clamp};
-use crate::element::Element;
 use crate::fault::{Result, ensure};
 use crate::limits::{MAX_CHAIN, MAX_COUNT, MAX_ELEMENTS, all_within};
 use crate::onnx::graph::call::{Call, refuse_empty};
@@ -52,7 +51,6 @@ fn slice_lists<'m>(call: &Call<'_, 'm>) -> Result<[Value<'m>; 4]> {
     let [starts, ends] = [call.list(1, "starts")?, call.list(2, "ends")?];
     let [mut axes, mut steps] = [call.list(3, "axes")?, call.list(4, "steps")?];
     if let Some(count) = starts.elements() {
-        let list = |data| Value::new(Element::I64, &[count], data);
         if axes.elements() == Some(0) {
             // MIGraphX slices every axis then, and reads a start and an end for each.
             let rank = call.args[0].rank().map_or(count, |rank| rank.max(1) as i64);
@@ -60,10 +58,10 @@ fn slice_lists<'m>(call: &Call<'_, 'm>) -> Result<[Value<'m>; 4]> {
                 count == rank,
                 "MIGraphX needs its axes to be given, since it slices only {count} of {rank}"
             );
-            axes = list(Data::from_ints(0..count));
+            axes = Value::list(&Vec::from_iter(0..count));
         }
         if steps.elements() == Some(0) {
-            steps = list(Data::from_ints((0..count).map(|_| 1)));
+            steps = Value::list(&vec![1; count as usize]);
         }
         let has_count = |list: &&Value| list.elements().is_none_or(|own| own == count);
         ensure!(

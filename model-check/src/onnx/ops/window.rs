@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::fault::{Result, ensure, fault};
-use crate::limits::{MAX_COUNT, MAX_ELEMENTS, all_within};
+use crate::limits::{self, MAX_COUNT, all_within};
 use crate::onnx::graph::call::{Call, check_generated};
 use crate::onnx::graph::value::{Data, Value};
 use crate::operators::layers::Window;
@@ -12,10 +12,9 @@ pub(crate) fn pads_itself(call: &Call) -> bool {
     call.text("auto_pad").to_uppercase().contains("SAME")
 }
 
-/// The signature's check has made the strides and the dilations positive.
+/// The signature's check has made the strides and the dilations positive, and no pad negative.
 pub(crate) fn windows(call: &Call, kernel: &[i64]) -> Result<Vec<Window>> {
     let list = |name| call.ints(name).map(Option::unwrap_or_default);
-    all_within("pads", list("pads")?, 0..=MAX_COUNT)?;
     all_within("kernel", kernel, 1..=MAX_COUNT)?;
     Window::all(
         kernel,
@@ -66,11 +65,6 @@ fn places(call: &Call, image: &[i64], kernel: &[i64]) -> Result<Vec<i64>> {
 pub(super) fn convolution<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let (operator, image) = (call.operator(), &call.args[0]);
     let weights = &call.args[if operator == "QLinearConv" { 3 } else { 1 }];
-    all_within(
-        "pads",
-        call.ints("pads")?.unwrap_or_default(),
-        0..=MAX_COUNT,
-    )?;
     let unknown = Value {
         element: None,
         ..image.same_rank()
@@ -136,44 +130,26 @@ pub(crate) fn uncut_outputs(
     let item = |name, axis: usize| call.ints(name).map(|list| list?.get(axis).copied());
     let is_upper = call.text("auto_pad").to_uppercase() == "SAME_UPPER";
     let cut = |(axis, (&len, mut window)): (usize, (&i64, Window))| {
-        let whole = (len - 1)
-            .saturating_mul(window.stride)
-            .saturating_add(window.reach);
-        all_within(
-            "output's dimensions",
-            &[whole],
-            -MAX_ELEMENTS..=MAX_ELEMENTS,
-        )?;
+        let gaps = (len - 1).saturating_mul(window.stride);
+        let whole = gaps.saturating_add(window.reach);
+        limits::elements(&[whole.max(0)])?;
         let added = item("output_padding", axis)?.unwrap_or(0);
         let same = pads_itself(call).then(|| len * window.stride);
         if let Some(wanted) = item("output_shape", axis)?.or(same) {
             let total = (whole + added - wanted).max(0);
-            window.before = if is_upper {
-                total / 2
-            } else {
-                total - total / 2
-            };
+            window.before = (total + i64::from(!is_upper)) / 2;
             window.after = whole - window.before - wanted;
         } else {
             window.after -= added;
         }
         Ok((whole, window))
     };
-    image
-        .iter()
-        .zip(windows(call, kernel)?)
-        .enumerate()
-        .map(cut)
-        .collect()
+    let windows = image.iter().zip(windows(call, kernel)?);
+    windows.enumerate().map(cut).collect()
 }
 
 pub(super) fn pool<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let image = &call.args[0];
-    all_within(
-        "pads",
-        call.ints("pads")?.unwrap_or_default(),
-        0..=MAX_COUNT,
-    )?;
     let channels_last = call.int("channels_last", 0)? != 0;
     let Some([batch, channels, lens @ ..]) = image.lens().filter(|_| !channels_last) else {
         return Ok(image.same_rank());
@@ -186,7 +162,6 @@ pub(super) fn pool<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     let kernel = kernel.ok_or_else(|| fault!("it has no kernel_shape"))?;
     let mut places = places(call, lens, kernel)?;
     if !pads_itself(call) {
-        check_last_windows(call, lens, kernel)?;
         for (count, surplus) in places.iter_mut().zip(surplus_windows(call, lens, kernel)?) {
             *count -= i64::from(surplus);
         }
@@ -194,35 +169,23 @@ pub(super) fn pool<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
     Ok(image.with_lens(&[&[*batch, *channels], &places[..]].concat()))
 }
 
-/// For each dimension, whether rounding up gives a last window that starts after the image. ONNX
-/// leaves such a window out.
+/// For each dimension, whether rounding up gives a last window that starts at the end of the image,
+/// which ONNX leaves out. MIGraphX ends the process on one that starts even later.
 pub(crate) fn surplus_windows(call: &Call, image: &[i64], kernel: &[i64]) -> Result<Vec<bool>> {
-    let rounds_up = call.int("ceil_mode", 0)? != 0 && !pads_itself(call);
-    let is_surplus = |(&len, window): (&i64, Window)| {
-        rounds_up && (window.places(len, true) - 1) * window.stride - window.before >= len.max(1)
-    };
-    Ok(image
-        .iter()
-        .zip(windows(call, kernel)?)
-        .map(is_surplus)
-        .collect())
-}
-
-/// MIGraphX ends the process on a pooling window that starts past the end of the image.
-fn check_last_windows(call: &Call, image: &[i64], kernel: &[i64]) -> Result<()> {
     let rounds_up = call.int("ceil_mode", 0)? != 0;
     let counts_padding = call.int("count_include_pad", 0)? == 1;
     let evens = call.operator() != "MaxPool" && !counts_padding;
-    for (&len, window) in image.iter().zip(windows(call, kernel)?) {
-        let window = if evens { evened(window) } else { window };
-        let start = (window.places(len, rounds_up) - 1) * window.stride - window.before;
-        let end = len + if counts_padding { window.after } else { 0 };
+    let is_surplus = |(&len, window): (&i64, Window)| {
+        let last = |own: Window| (own.places(len, rounds_up) - 1) * own.stride - own.before;
+        let start = last(if evens { evened(window) } else { window });
         ensure!(
-            start <= end,
+            start <= len + if counts_padding { window.after } else { 0 },
             "its last window starts at {start}, past the end of its input of {len}"
         );
-    }
-    Ok(())
+        Ok(rounds_up && last(window) >= len.max(1))
+    };
+    let windows = image.iter().zip(windows(call, kernel)?);
+    windows.map(is_surplus).collect()
 }
 
 pub(super) fn resize<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
@@ -234,20 +197,9 @@ pub(super) fn resize<'m>(call: &mut Call<'_, 'm>) -> Result<Value<'m>> {
             .is_some_and(|value| value.elements() != Some(0))
     };
     let operand = candidates.find(has_data);
-    let target = match (
-        call.node
-            .attribute("scales")
-            .filter(|_| call.operator() == "Upsample"),
-        operand,
-    ) {
-        (Some(attribute), _) => {
-            let scales = attribute.floats.iter().map(|&scale| scale.into()).collect();
-            Value::new(
-                Element::F32,
-                &[attribute.floats.len() as i64],
-                Data::Floats(scales),
-            )
-        }
+    let scales = call.node.attribute("scales");
+    let target = match (scales.filter(|_| call.operator() == "Upsample"), operand) {
+        (Some(scales), _) => Value::floats(&scales.floats),
         (None, Some(operand)) => call.args[operand].clone(),
         (None, None) => Value::default().with_lens(&[0]),
     };

@@ -1,7 +1,8 @@
-//! Losses, attention and dropout.
+//! Losses, attention, dropout and conversions.
 
 use super::nodes::{Nodes, int};
-use crate::fault::{Result, ensure};
+use crate::element::Element;
+use crate::fault::{Result, fault};
 use crate::onnx::graph::call::Call;
 use crate::onnx::graph::value::{Data, Value};
 use crate::onnx::ops::attention::{POSITIONS, ROTARY_TABLES, last_position};
@@ -20,12 +21,7 @@ pub(super) fn loss(call: &Call, nodes: &mut Nodes) {
     } else if node.outputs.len() == 1 {
         return;
     }
-    nodes.add(
-        &node.operator,
-        &inputs,
-        &node.outputs[..1],
-        &nodes.attributes_but(&[]),
-    );
+    nodes.again_with(&inputs, &node.outputs[..1], &nodes.attributes_but(&[]));
     if node.operator == "SoftmaxCrossEntropyLoss" && node.outputs.len() > 1 {
         let logarithms = nodes.op_with("LogSoftmax", &[&inputs[0]], &[int("axis", 1)]);
         nodes.output(1, &logarithms);
@@ -47,7 +43,7 @@ pub(super) fn group_query_attention(call: &Call, nodes: &mut Nodes) -> Result<()
         // On `gpu`, MIGraphX spreads a list over the heads, and a column over the batch.
         inputs[POSITIONS] = nodes.along("Unsqueeze", &inputs[POSITIONS], 1);
     }
-    if call.int("do_rotary", 0)? == 0 && inputs.len() >= ROTARY_TABLES[0] {
+    if !call.is_set("do_rotary") {
         inputs.resize(inputs.len().max(ROTARY_TABLES[1] + 1), String::new());
         let lens = nodes.list(&[1, 1]);
         for table in ROTARY_TABLES {
@@ -60,30 +56,42 @@ pub(super) fn group_query_attention(call: &Call, nodes: &mut Nodes) -> Result<()
 
 /// MIGraphX drops nothing, whatever the mode. ROCm 6.2 to 7.2.
 pub(super) fn dropout(call: &mut Call) -> Result<()> {
-    const ROLE: &str = "training mode or ratio (MIGraphX drops nothing)";
-    // Each is `None` if it is zero or unknown, and otherwise has the name of its input, if any.
-    let source = |value: &Value| match &value.data {
-        Data::Input { name, .. } => Some(Some(name.to_string())),
-        Data::Floats(values) => values.iter().any(|&value| value != 0.).then_some(None),
-        Data::Ints(values) => values.iter().any(|&value| value != 0).then_some(None),
-        _ => None,
+    let is_zero = |value: &Value| match &value.data {
+        Data::Floats(values) => values.iter().all(|&value| value == 0.),
+        Data::Ints(values) => values.iter().all(|&value| value == 0),
+        _ => false,
     };
     // The default ratio is a half.
-    let ratio = call
-        .optional(1)
-        .filter(|ratio| !ratio.hollow)
-        .map_or(Some(None), source);
-    let (Some(ratio), Some(mode)) = (ratio, call.optional(2).and_then(source)) else {
+    let ratio = call.optional(1).filter(|ratio| !ratio.hollow);
+    let Some(mode) = call
+        .optional(2)
+        .filter(|mode| !is_zero(mode) && !ratio.is_some_and(is_zero))
+    else {
         return Ok(());
     };
-    let (operand, other) = (if mode.is_some() { 2 } else { 1 }, ratio.or(mode));
-    ensure!(
-        other.is_some(),
-        "MIGraphX drops nothing in training mode; export the model for inference"
-    );
-    call.demand(
-        operand,
-        Role(ROLE, ROLE),
-        Demand::ZeroUnless(other.unwrap_or_default()),
-    )
+    let mut inputs = Vec::new();
+    for value in [mode].into_iter().chain(ratio) {
+        match &value.data {
+            Data::Input(trace, _) if trace.is_plain() => inputs.push(trace.input.clone()),
+            Data::Floats(_) | Data::Ints(_) => {}
+            _ => return Ok(()),
+        }
+    }
+    let (Some(input), Some(other)) = (inputs.first(), inputs.last()) else {
+        return Err(fault!(
+            "MIGraphX drops nothing in training mode; export the model for inference"
+        ));
+    };
+    let role = Role("training mode or ratio (MIGraphX drops nothing)", "");
+    call.keep(input.clone(), role, Demand::ZeroUnless(other.clone()));
+    Ok(())
+}
+
+/// MIGraphX turns the NaN of float8e4m3fnuz into infinity, unless it converts to `float`. ROCm 7.1.
+pub(super) fn cast(call: &Call, result: &Value, nodes: &mut Nodes) {
+    if (call.element(0), result.element) == (Some(Element::F8E4M3FNUZ), Some(Element::F16)) {
+        let mut inputs = call.node.inputs.clone();
+        inputs[0] = nodes.cast(&inputs[0], Element::F32);
+        nodes.again(&inputs);
+    }
 }

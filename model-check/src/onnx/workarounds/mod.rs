@@ -28,27 +28,22 @@ pub(super) fn apply(call: &mut Call, results: &[Value]) -> Result<()> {
         "DynamicQuantizeLinear" => quantised::dynamic_scale(call, nodes),
         "ConvTranspose" => windows::transposed_convolution(call, nodes)?,
         "AveragePool" | "LpPool" | "MaxPool" => windows::pool(call, &results[0], nodes)?,
-        "Conv" => windows::convolution(call, nodes)?,
+        "Conv" => windows::convolution(call, nodes),
         "Slice" => slices::slice(call, &results[0], nodes)?,
         "Concat" => empty::concat(call, nodes),
         "Range" => empty::range(call, &results[0], nodes),
         "NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" => layers::loss(call, nodes),
         "GroupQueryAttention" => layers::group_query_attention(call, nodes)?,
+        "Cast" | "CastLike" => layers::cast(call, &results[0], nodes),
         "Dropout" => layers::dropout(call)?,
         _ => {}
     }
-    call.context.edits.extend(nodes.finish());
+    call.findings.edits.extend(nodes.finish());
     if let Some(defect) = warnings::find(call, results) {
         // One node stands for all that have the defect.
-        if !call
-            .context
-            .warnings
-            .iter()
-            .any(|known| known.ends_with(defect))
-        {
-            call.context
-                .warnings
-                .push(format!("{}: {defect}", call.node));
+        let (node, warnings) = (call.node, &mut call.findings.warnings);
+        if !warnings.iter().any(|known| known.ends_with(defect)) {
+            warnings.push(format!("{node}: {defect}"));
         }
     }
     Ok(())

@@ -25,32 +25,16 @@ impl<'m> Nodes<'m> {
     /// The edit of the file, unless the original is to stay.
     pub(super) fn finish(&mut self) -> Option<Edit> {
         let encoded = mem::take(&mut self.encoded);
-        (!encoded.as_ref().is_empty()).then(|| (self.original.span.clone(), encoded))
+        (!encoded.as_ref().is_empty()).then(|| (self.original.field.clone(), encoded))
     }
 
     /// A name that is unique by the place of the original in the file.
     pub(super) fn name(&mut self) -> String {
         self.names += 1;
-        format!("rewritten@{}.{}", self.original.span.start, self.names)
+        format!("rewritten@{}.{}", self.original.field.start, self.names)
     }
 
-    pub(super) fn add(
-        &mut self,
-        operator: &str,
-        inputs: &[impl AsRef<str>],
-        outputs: &[impl AsRef<str>],
-        attributes: &[Message],
-    ) {
-        let node = Message::default().bytes(4, operator);
-        let node = inputs
-            .iter()
-            .fold(node, |node, name| node.bytes(1, name.as_ref()));
-        let node = outputs
-            .iter()
-            .fold(node, |node, name| node.bytes(2, name.as_ref()));
-        let node = attributes
-            .iter()
-            .fold(node, |node, value| node.bytes(5, value));
+    fn add(&mut self, node: Message) {
         self.encoded = mem::take(&mut self.encoded).bytes(1, node);
     }
 
@@ -61,7 +45,7 @@ impl<'m> Nodes<'m> {
         attributes: &[Message],
     ) -> String {
         let name = self.name();
-        self.add(operator, inputs, &[&name], attributes);
+        self.add(node(operator, inputs, attributes).bytes(2, &name));
         name
     }
 
@@ -70,47 +54,36 @@ impl<'m> Nodes<'m> {
     }
 
     /// The original, on other operands.
-    pub(super) fn again(&mut self, inputs: &[impl AsRef<str>]) {
-        let node = self.original;
-        self.add(
-            &node.operator,
-            inputs,
-            &node.outputs,
-            &self.attributes_but(&[]),
-        );
+    pub(super) fn again(&mut self, inputs: &[impl AsRef<[u8]>]) {
+        let original = self.original;
+        self.again_with(inputs, &original.outputs, &self.attributes_but(&[]));
+    }
+
+    pub(super) fn again_with(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        outputs: &[String],
+        attributes: &[Message],
+    ) {
+        self.add(node(&self.original.operator, inputs, attributes).list(2, outputs));
     }
 
     /// Makes `value` an output of the original, if it has that output.
     pub(super) fn output(&mut self, index: usize, value: &str) {
-        if let Some(name) = self
-            .original
-            .outputs
-            .get(index)
-            .filter(|name| !name.is_empty())
-        {
-            self.add("Identity", &[value], &[name], &[]);
+        let name = self.original.outputs.get(index);
+        if let Some(name) = name.filter(|name| !name.is_empty()) {
+            self.add(node("Identity", &[value], &[]).bytes(2, name));
         }
     }
 
-    /// The original's attributes, of which none that matters is a tensor or a graph.
+    /// The original's attributes. Those that matter are numbers, text or lists of integers.
     pub(super) fn attributes_but(&self, dropped: &[&str]) -> Vec<Message> {
         let copy = |old: &Attribute| {
-            let new = attribute(&old.name, old.kind)
-                .float(2, old.float)
-                .int(3, old.int);
-            let new = old
-                .floats
-                .iter()
-                .fold(new, |new, &value| new.float(7, value));
-            old.ints
-                .iter()
-                .fold(new, |new, &value| new.int(8, value))
-                .bytes(4, &old.text)
+            let new = attribute(&old.name, old.kind).float(2, old.float);
+            new.int(3, old.int).bytes(4, &old.text).ints(8, &old.ints)
         };
-        let kept = self.original.attributes.iter();
-        kept.filter(|old| !dropped.contains(&old.name.as_str()))
-            .map(copy)
-            .collect()
+        let is_kept = |old: &&Attribute| !dropped.contains(&old.name.as_str());
+        Vec::from_iter(self.original.attributes.iter().filter(is_kept).map(copy))
     }
 
     pub(super) fn cast(&mut self, value: &str, element: Element) -> String {
@@ -141,13 +114,15 @@ impl<'m> Nodes<'m> {
 
     /// The part of `value` from `start` to `end` along `axis`.
     pub(super) fn slice(&mut self, value: &str, [start, end, axis]: [i64; 3]) -> String {
-        let bounds = [
-            ints("starts", &[start]),
-            ints("ends", &[end]),
-            ints("axes", &[axis]),
-        ];
+        let bounds = [("starts", start), ("ends", end), ("axes", axis)];
+        let bounds = bounds.map(|(name, bound)| ints(name, &[bound]));
         self.op_with("Slice", &[value], &bounds)
     }
+}
+
+fn node(operator: &str, inputs: &[impl AsRef<[u8]>], attributes: &[Message]) -> Message {
+    let node = Message::default().list(1, inputs);
+    node.bytes(4, operator).list(5, attributes)
 }
 
 fn attribute(name: &str, kind: i32) -> Message {
@@ -159,9 +134,5 @@ pub(super) fn int(name: &str, value: i64) -> Message {
 }
 
 pub(super) fn ints(name: &str, values: &[i64]) -> Message {
-    values
-        .iter()
-        .fold(attribute(name, Attribute::INTS), |list, &value| {
-            list.int(8, value)
-        })
+    attribute(name, Attribute::INTS).ints(8, values)
 }

@@ -130,52 +130,29 @@ pub(super) fn integer_convolution(call: &Call, nodes: &mut Nodes) {
 
 /// MIGraphX adds the bias without scaling it. ROCm 6.2 to 7.2.
 pub(super) fn linear_convolution(call: &Call, nodes: &mut Nodes) {
-    let [
-        x,
-        x_scale,
-        x_zero,
-        w,
-        w_scale,
-        w_zero,
-        y_scale,
-        y_zero,
-        bias,
-    ] = &call.node.inputs[..]
-    else {
+    let inputs = Vec::from_iter(call.node.inputs.iter().map(String::as_str));
+    let Some(&bias) = inputs.get(8).filter(|bias| !bias.is_empty()) else {
         return;
     };
-    if bias.is_empty() {
-        return nodes.again(&call.node.inputs[..8]);
-    }
-    let image = nodes.op("DequantizeLinear", &[x, x_scale, x_zero]);
+    let image = nodes.op("DequantizeLinear", &inputs[..3]);
     // The weights may have a scale for each filter and yet one zero point, or the reverse.
-    let [w_scale, w_zero] = [w_scale, w_zero].map(|list| {
-        let shape = nodes.op("Shape", &[bias]);
-        nodes.op("Expand", &[list, &shape])
-    });
-    let weights = nodes.op_with(
-        "DequantizeLinear",
-        &[w, &w_scale, &w_zero],
-        &[int("axis", 0)],
-    );
-    let (bias, scale) = (
-        nodes.cast(bias, Element::F32),
-        nodes.op("Mul", &[x_scale, &w_scale]),
-    );
+    let filters = nodes.op("Shape", &[bias]);
+    let [scale, zero] = [4, 5].map(|list| nodes.op("Expand", &[inputs[list], &filters]));
+    let by_filter = [int("axis", 0)];
+    let weights = nodes.op_with("DequantizeLinear", &[inputs[3], &scale, &zero], &by_filter);
+    let scale = nodes.op("Mul", &[inputs[1], &scale]);
+    let bias = nodes.cast(bias, Element::F32);
     let bias = nodes.op("Mul", &[&bias, &scale]);
-    let sums = nodes.op_with(
-        "Conv",
-        &[&image, &weights, &bias],
-        &nodes.attributes_but(&[]),
-    );
-    let result = nodes.op("QuantizeLinear", &[&sums, y_scale, y_zero]);
+    let attributes = nodes.attributes_but(&[]);
+    let sums = nodes.op_with("Conv", &[&image, &weights, &bias], &attributes);
+    let result = nodes.op("QuantizeLinear", &[&sums, inputs[6], inputs[7]]);
     nodes.output(0, &result);
 }
 
 /// MIGraphX gives the scale and the zero point the input's rank. ROCm 7.1 and 7.2.
 pub(super) fn dynamic_scale(call: &Call, nodes: &mut Nodes) {
     let outputs = [call.node.outputs[0].clone(), nodes.name(), nodes.name()];
-    nodes.add("DynamicQuantizeLinear", &call.node.inputs, &outputs, &[]);
+    nodes.again_with(&call.node.inputs, &outputs, &[]);
     for (index, name) in outputs.iter().enumerate().skip(1) {
         let scalar = nodes.op("Squeeze", &[name]);
         nodes.output(index, &scalar);
