@@ -60,7 +60,6 @@ impl Stream {
     pub fn with_options(device: Device, options: StreamOptions) -> Result<Self> {
         let _current = device.enter()?;
         temp_folder::require_for_stream()?;
-        super::temporary::require_folder()?;
         let raw = options.create()?;
         // SAFETY: the stream is new, and on the current device.
         Ok(unsafe { Self::from_raw(device, raw) })
@@ -70,7 +69,6 @@ impl Stream {
     pub fn null(device: Device) -> Result<Self> {
         static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
         temp_folder::require_for_stream()?;
-        super::temporary::require_folder()?;
         // SAFETY: every device has a null stream for the life of the process.
         let create = || Ok(unsafe { Self::borrow_raw(device, null_mut()) });
         cached(&mut lock(&STREAMS), device, create)

@@ -6,7 +6,6 @@ mod enqueue;
 mod event;
 mod handle;
 mod options;
-mod temporary;
 
 pub use self::completion::Completion;
 pub(crate) use self::enqueue::Route;

@@ -10,7 +10,7 @@ use crate::support::{Gpu, Number, describe, refused};
 pub(crate) fn cases() -> Vec<Trial> {
     cases!["convolution" =>
         padding_stride_and_dilation, groups, transposed, one_dimension, three_dimensions, channels_last, half, bfloat16,
-        bytes, bias, a_bias_gradient_in_half_does_not_stall, first_use_with_empty_caches, find_ranks_solutions_that_all_agree, a_workspace_limit_is_kept,
+        bytes, bias, a_bias_gradient_in_half_does_not_stall, the_bias_gradient_needs_no_retired_function, first_use_with_empty_caches, find_ranks_solutions_that_all_agree, a_workspace_limit_is_kept,
         impossible_shapes, short_buffers,
     ]
 }
@@ -288,6 +288,15 @@ fn a_bias_gradient_in_half_does_not_stall() -> Result<()> {
     miopen::bias_gradient(&gpu.handle, &gpu.put::<f16>(&dy), &mut dbias)?;
     assert_eq!(gpu.get(&dbias).values, [2048.0; 2]);
     Ok(())
+}
+
+/// From ROCm 7.13 `miopenConvolutionBackwardBias` is not implemented.
+fn the_bias_gradient_needs_no_retired_function() {
+    let output = testkit::isolated_output(&[("MIOPEN_ENABLE_LOGGING", "1")], || bias().unwrap());
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{log}");
+    assert!(log.contains("miopenConvolutionForwardBias"));
+    assert!(!log.contains("miopenConvolutionBackwardBias"));
 }
 
 /// In C this fails, in each new process and on each new handle, unless a search came first.

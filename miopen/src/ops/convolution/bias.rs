@@ -62,7 +62,7 @@ pub fn bias_gradient<'a, T: Element>(
             Operand::output("dbias", dbias)
                 .fitting(&TensorDescriptor::new(T::DATA_TYPE, &[dims[1]])?)?,
         ];
-        // MIOpen's function for this sums `f16` in `f16`, and is gone from ROCm 7.13.
+        // From ROCm 7.13, MIOpen's function for this answers that it is not implemented.
         let sum = miopenReduceTensorOp_t::MIOPEN_REDUCE_TENSOR_ADD;
         // SAFETY: `dy` is packed with the size of `input`, and `dbias` has its channels.
         unsafe { repairs::reduce(operation, sum, (&input, &[1, dims[1], 1]), operands) }
