@@ -15,6 +15,7 @@
 //! # Other features
 //!
 //! - `rocblas`: the module of that name, for matrix products and other linear algebra.
+//! - `hipfft`, `rocrand`, `roctx`: the modules for Fourier transforms, random numbers and profiler ranges.
 //! - `half`: `f16` and `bf16` in HIP buffers.
 //! - `ndarray`: conversions between MIGraphX's arguments and `ndarray`.
 //! - `nvidia`: run `hip` and the numerics check on NVIDIA GPUs too.
@@ -30,6 +31,8 @@ mod manual;
 pub use diagnose::{Diagnosis, diagnose};
 #[cfg(feature = "hip")]
 pub use hip;
+#[cfg(feature = "hipfft")]
+pub use hipfft;
 #[cfg(feature = "migraphx")]
 pub use migraphx;
 #[cfg(feature = "miopen")]
@@ -37,6 +40,10 @@ pub use miopen;
 #[cfg(feature = "rocblas")]
 pub use rocblas;
 pub use rocm_loader as loader;
+#[cfg(feature = "rocrand")]
+pub use rocrand;
+#[cfg(feature = "roctx")]
+pub use roctx;
 
 /// The libraries that [`diagnose`] opens.
 #[cfg(feature = "hip")]
@@ -49,4 +56,10 @@ const ENABLED: &[loader::Component] = &[
     loader::Component::Migraphx,
     #[cfg(feature = "rocblas")]
     loader::Component::Rocblas,
+    #[cfg(feature = "hipfft")]
+    loader::Component::Hipfft,
+    #[cfg(feature = "rocrand")]
+    loader::Component::Rocrand,
+    #[cfg(feature = "roctx")]
+    loader::Component::Roctx,
 ];

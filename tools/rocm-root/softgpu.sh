@@ -55,7 +55,7 @@ keep_caches_apart() {
     local folder=$1/kernels/$2
     mkdir -p "$folder"/{miopen,miopen-tuning,comgr}
     export MIOPEN_CUSTOM_CACHE_DIR=$folder/miopen MIOPEN_USER_DB_PATH=$folder/miopen-tuning
-    export AMD_COMGR_CACHE_DIR=$folder/comgr
+    export AMD_COMGR_CACHE_DIR=$folder/comgr ROCFFT_RTC_CACHE_PATH=$folder/rocfft.db
 }
 
 use_softgpu_in_root() {

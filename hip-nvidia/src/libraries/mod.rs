@@ -4,6 +4,9 @@
 //! `LIBRARY` and an `export!`. It calls NVIDIA's functions with `cu!(module::function(..))`.
 
 pub(crate) mod cublas;
+pub(crate) mod cufft;
+pub(crate) mod curand;
+pub(crate) mod nvtx;
 
 use std::{env, ffi::c_void, path::PathBuf, ptr::NonNull, sync::OnceLock};
 
@@ -18,6 +21,9 @@ pub(crate) type Find = fn(&str) -> Option<NonNull<c_void>>;
 pub(crate) static TABLES: &[(&str, &Toolkit, Find)] = &[
     ("hiprtc", &NVRTC, crate::rtc::find),
     ("rocblas_", &cublas::LIBRARY, cublas::find),
+    ("hipfft", &cufft::LIBRARY, cufft::find),
+    ("rocrand_", &curand::LIBRARY, curand::find),
+    ("roctx", &nvtx::LIBRARY, nvtx::find),
 ];
 
 pub(crate) static NVRTC: Toolkit = Toolkit::new(
