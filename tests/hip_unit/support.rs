@@ -97,7 +97,11 @@ impl Gate {
     pub(crate) fn close(stream: &Stream) -> hip::Result<Self> {
         let (sender, receiver) = mpsc::channel();
         // The limit lets a failing case end when it blocks behind its own gate.
-        stream.callback(move || _ = receiver.recv_timeout(Duration::from_secs(60)))?;
+        stream.callback(move || {
+            _ = receiver.recv_timeout(Duration::from_secs(60));
+            // The stream is still busy when the case goes on, so a call that fails to wait shows.
+            std::thread::sleep(Duration::from_millis(50));
+        })?;
         Ok(Self(sender))
     }
 
