@@ -5,10 +5,10 @@ use std::{
     ptr::{null, null_mut},
 };
 
-use cudarc::driver::sys::CUstreamCaptureMode;
+use cudarc::driver::sys::{CUDA_MEMSET_NODE_PARAMS, CUstreamCaptureMode};
 use hip_sys::{
-    hipError_t, hipGraph_t, hipGraphExec_t, hipGraphExecUpdateResult, hipGraphNode_t, hipStream_t,
-    hipStreamCaptureMode, hipStreamCaptureStatus,
+    hipError_t, hipGraph_t, hipGraphExec_t, hipGraphExecUpdateResult, hipGraphNode_t,
+    hipGraphNodeType, hipMemsetParams, hipStream_t, hipStreamCaptureMode, hipStreamCaptureStatus,
 };
 
 use crate::{
@@ -55,6 +55,13 @@ export! {
         }
         fn hipGraphGetEdges(graph: hipGraph_t, from: *mut hipGraphNode_t, to: *mut hipGraphNode_t, count: *mut usize) {
             on_current_device(|| cu!(cuGraphGetEdges_v2(graph.cast(), from.cast(), to.cast(), null_mut(), count)))
+        }
+        fn hipGraphNodeGetType(node: hipGraphNode_t, kind: *mut hipGraphNodeType) { on_current_device(|| cu!(cuGraphNodeGetType(node.cast(), kind.cast()))) }
+        fn hipGraphMemsetNodeGetParams(node: hipGraphNode_t, parameters: *mut hipMemsetParams) {
+            let mut fill = CUDA_MEMSET_NODE_PARAMS { dst: 0, pitch: 0, value: 0, elementSize: 0, width: 0, height: 0 };
+            on_current_device(|| cu!(cuGraphMemsetNodeGetParams(node.cast(), &mut fill)))?;
+            let CUDA_MEMSET_NODE_PARAMS { pitch, value, width, height, .. } = fill;
+            store(parameters, hipMemsetParams { dst: fill.dst as *mut _, elementSize: fill.elementSize, height, pitch, value, width })
         }
         fn hipGraphInstantiateWithFlags(executable: *mut hipGraphExec_t, graph: hipGraph_t, flags: c_ulonglong) {
             on_current_device(|| cu!(cuGraphInstantiateWithFlags(executable.cast(), graph.cast(), flags)))

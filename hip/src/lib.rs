@@ -32,6 +32,7 @@
 //! |---|---|
 //! | choose and describe a GPU | [`Device`] |
 //! | allocate, copy and fill | [`Stream`], [`Buffer`], [`MemoryPool`] |
+//! | do so without stalling the device | [`Allocator`], [`Stream::write`], [`Download`], [`SharedBuffer`] |
 //! | compile and launch kernels | [`Module`], [`Kernel`], [`Occupancy`] |
 //! | wait, time or `.await` | [`Event`], [`Completion`] |
 //! | replay work | [`Stream::capture`] |
@@ -72,9 +73,9 @@ pub use crate::kernel::{
     LaunchConfig, Module, Occupancy, Out, Param, Signature,
 };
 pub use crate::memory::{
-    Buffer, Copy2d, DeviceBuffer, DeviceSlice, DeviceSliceMut, GlobalBuffer, HostMemory, HostView,
-    HostViewMut, InModule, Managed, ManagedBuffer, Memory, MemoryPool, OnDevice, Pinned,
-    PinnedBuffer,
+    Allocator, AllocatorUsage, Buffer, Copy2d, DeviceBuffer, DeviceSlice, DeviceSliceMut, Download,
+    GlobalBuffer, HostMemory, HostView, HostViewMut, InModule, Managed, ManagedBuffer, Memory,
+    MemoryPool, OnDevice, Pinned, PinnedBuffer, SharedBuffer,
 };
 pub use crate::order::MemoryKind;
 pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};

@@ -4,10 +4,9 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::{Once, OnceLock, PoisonError, RwLock, mpsc};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::lock;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -20,13 +19,19 @@ pub(crate) fn in_callback() -> bool {
     IN_CALLBACK.get()
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn forbid() -> Result<()> {
     if in_callback() {
-        let message = "HIP cannot be used inside a host callback; send the work to another thread";
-        return Err(Error::new(ErrorKind::InCallback, message));
+        Err(refusal())
+    } else {
+        Ok(())
     }
-    Ok(())
+}
+
+#[cold]
+fn refusal() -> Error {
+    let message = "HIP cannot be used inside a host callback; send the work to another thread";
+    Error::new(ErrorKind::InCallback, message)
 }
 
 /// Runs user code on HIP's callback thread. A panic comes back as its message.
@@ -47,8 +52,31 @@ pub(crate) fn release(job: impl FnOnce() + Send + 'static) {
     }
 }
 
-/// Whether the process is exiting. It is locked while a deferred job runs.
-static EXITING: Mutex<bool> = Mutex::new(false);
+/// Whether the process is exiting. It is locked while a thread of ours calls HIP.
+static EXITING: RwLock<bool> = RwLock::new(false);
+
+/// Comes before a thread of ours is started, and after HIP's first call.
+pub(crate) fn notice_exit() {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn stop() {
+        *EXITING.write().unwrap_or_else(PoisonError::into_inner) = true;
+    }
+    static REGISTERED: Once = Once::new();
+    // Handlers run in reverse, so no job is under way once HIP's own shut it down.
+    REGISTERED.call_once(|| _ = atexit(stop));
+}
+
+/// Lets a thread of ours call HIP. Once the process is exiting, `job` is leaked instead.
+pub(crate) fn unless_exiting<R>(job: impl FnOnce() -> R) -> Option<R> {
+    let exiting = EXITING.read().unwrap_or_else(PoisonError::into_inner);
+    if *exiting {
+        std::mem::forget(job);
+        return None;
+    }
+    Some(job())
+}
 
 #[cold]
 fn defer(job: Job) {
@@ -58,25 +86,13 @@ fn defer(job: Job) {
 }
 
 fn start_worker() -> mpsc::Sender<Job> {
-    unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
-    }
-    extern "C" fn stop() {
-        *lock(&EXITING) = true;
-    }
-    // Handlers run in reverse, so no job is under way once HIP's own shut it down.
-    atexit(stop);
+    notice_exit();
     let (sender, jobs) = mpsc::channel::<Job>();
     let _ = std::thread::Builder::new()
         .name("hip-release".to_owned())
         .spawn(move || {
             for job in jobs {
-                let exiting = lock(&EXITING);
-                if *exiting {
-                    std::mem::forget(job)
-                } else {
-                    drop(contain(job))
-                }
+                unless_exiting(|| contain(job));
             }
         });
     sender

@@ -1,17 +1,21 @@
 //! Devices, and the thread's current one.
 
 mod attribute;
+mod fault;
 mod properties;
+mod version;
 
 use std::ffi::c_int;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
-use hip_sys::{Version, hipDeviceProp_tR0600, hipError_t};
+use hip_sys::{hipDeviceProp_tR0600, hipError_t};
 
 pub use self::attribute::{Attribute, Limit};
+pub(crate) use self::fault::{require_no_fault, survives_faults};
 pub use self::properties::{MemoryInfo, Properties};
+pub use self::version::version;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{buffer_text, call, lock};
 use crate::reentry;
@@ -222,7 +226,7 @@ impl Device {
     pub fn synchronize(self) -> Result<()> {
         let _current = self.enter()?;
         // SAFETY: takes no pointer.
-        unsafe { call!(hipDeviceSynchronize()) }
+        unsafe { call!(hipDeviceSynchronize()) }.and_then(|()| require_no_fault())
     }
 
     /// Whether this device's kernels can be given access to the memory of `peer`.
@@ -311,18 +315,4 @@ impl Drop for DeviceGuard {
             let _ = previous.select();
         }
     }
-}
-
-/// The HIP runtime's version, whose third part is a build number. It is not the ROCm release number.
-#[doc(alias = "hipRuntimeGetVersion")]
-pub fn version() -> Result<Version> {
-    let mut version = 0;
-    // SAFETY: the pointer is to a local.
-    unsafe { call!(hipRuntimeGetVersion(&mut version)) }?;
-    let version = version as u32;
-    Ok(Version::new(
-        version / 10_000_000,
-        version / 100_000 % 100,
-        version % 100_000,
-    ))
 }

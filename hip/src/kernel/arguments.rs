@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use bytemuck::Pod;
 
 use crate::code::Parameter;
-use crate::memory::{Buffer, DeviceSlice, DeviceSliceMut, Memory};
+use crate::memory::{Buffer, DeviceSlice, DeviceSliceMut, Memory, SharedBuffer};
 use crate::stream::Access;
 
 /// In a kernel's signature: a `const T*`, which takes a shared buffer or view.
@@ -114,6 +114,7 @@ pub trait Signature: sealed::Signature {}
 /// |---|---|
 /// | `In<T>` | `&buffer`, a `DeviceSlice`, or `&` of either kind of view |
 /// | `Out<T>` | `&mut buffer`, a `DeviceSliceMut`, or `&mut` of one |
+/// | either | `&` of a [`SharedBuffer`] |
 /// | a `Pod` | a value of that type |
 ///
 /// An `Option` of a view is a null pointer when it is `None`.
@@ -197,11 +198,13 @@ buffer_args! {
         {} DeviceSlice<'_, T> => |view| Some(*view);
         {} &DeviceSlice<'_, T> => |view| Some(**view);
         {} &DeviceSliceMut<'_, T> => |view| Some(view.as_slice());
+        {} &SharedBuffer<T> => |view| Some(view.as_slice());
         {} Option<DeviceSlice<'_, T>> => |view| *view;
     Out, true:
         {M} &mut Buffer<T, M> => |buffer| Some(buffer.as_slice());
         {} DeviceSliceMut<'_, T> => |view| Some(view.as_slice());
         {} &mut DeviceSliceMut<'_, T> => |view| Some(view.as_slice());
+        {} &SharedBuffer<T> => |view| Some(view.as_slice());
         {} Option<DeviceSliceMut<'_, T>> => |view| view.as_ref().map(DeviceSliceMut::as_slice);
 }
 

@@ -298,7 +298,6 @@ impl<S> Kernel<S> {
     }
 
     /// The second chance for the fast path, which parts of buffers need.
-    #[cold]
     #[inline(never)]
     fn are_on_record(stream: &Stream, epoch: u64, arguments: &impl Args<S>) -> bool {
         arguments.all(|access| access.touch.is_on_record(&stream.timeline, epoch))

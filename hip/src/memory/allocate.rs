@@ -32,6 +32,25 @@ impl<const PINNED: bool> Backing for Free<PINNED> {
     }
 }
 
+/// The size of an allocation of `len` elements.
+#[inline]
+pub(super) fn size_in_bytes<T>(len: usize) -> Result<usize> {
+    const {
+        assert!(
+            align_of::<T>() <= ALIGNMENT,
+            "HIP aligns allocations to 256 bytes at most"
+        )
+    };
+    let bytes = len.checked_mul(size_of::<T>());
+    (bytes.filter(|&bytes| isize::try_from(bytes).is_ok())).ok_or_else(|| {
+        let message = format!(
+            "cannot allocate {len} elements of {}: that is more bytes than there are addresses",
+            type_name::<T>()
+        );
+        Error::new(ErrorKind::OutOfMemory, message)
+    })
+}
+
 /// Allocates `len` elements through `allocator`, which an empty buffer does not need.
 #[inline]
 pub(super) fn with<T>(
@@ -39,22 +58,7 @@ pub(super) fn with<T>(
     len: usize,
     allocator: impl FnOnce(&mut *mut c_void, usize) -> Result<()>,
 ) -> Result<(*mut c_void, usize)> {
-    const {
-        assert!(
-            align_of::<T>() <= ALIGNMENT,
-            "HIP aligns allocations to 256 bytes at most"
-        )
-    };
-    let Some(bytes) = len
-        .checked_mul(size_of::<T>())
-        .filter(|&bytes| isize::try_from(bytes).is_ok())
-    else {
-        let message = format!(
-            "cannot allocate {len} elements of {}: that is more bytes than there are addresses",
-            type_name::<T>()
-        );
-        return Err(Error::new(ErrorKind::OutOfMemory, message));
-    };
+    let bytes = size_in_bytes::<T>(len)?;
     let mut raw = null_mut();
     if bytes > 0 {
         let _current = device.enter()?;

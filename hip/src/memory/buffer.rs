@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::allocate;
+use super::blocks::Lease;
 use super::kind::{InModule, Managed, Memory, OnDevice, Pinned};
 use super::region::{Region, describe_region};
 use super::slice::{DeviceSlice, DeviceSliceMut};
@@ -19,13 +20,16 @@ use crate::order::{MemoryKind, Resource};
 /// An array that devices can use. Its names are [`DeviceBuffer`], [`PinnedBuffer`],
 /// [`ManagedBuffer`] and [`GlobalBuffer`].
 ///
-/// It can be dropped at any time: as `hipFree` does, the drop waits for the work that uses it. If a
-/// graph has captured it, the memory lives as long as the graph.
+/// It can be dropped at any time: as `hipFree` does, the drop waits for the work that uses it,
+/// unless it is from an [`Allocator`](crate::Allocator). If a graph has captured it, the memory
+/// lives as long as the graph.
 pub struct Buffer<T, M> {
     resource: Arc<Resource>,
     ptr: Handle<T>,
     len: usize,
     _memory: M,
+    /// After `resource`, so that the allocator gets the last reference unless a graph has one.
+    lease: Option<Lease>,
 }
 
 /// An array in one device's memory. [`Stream::zeros`](crate::Stream::zeros) and
@@ -57,6 +61,7 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
             resource,
             ptr: Handle(ptr),
             len,
+            lease: None,
             _memory: memory,
         }
     }
@@ -77,6 +82,7 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
             ptr: self.ptr,
             len: self.len,
             exclusive: M::EXCLUSIVE,
+            aliased: false,
             element: PhantomData,
         }
     }
@@ -113,6 +119,22 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
         self.as_mut_slice().into_split_at(mid)
     }
 
+    /// All the elements twice, for a kernel that takes one buffer as both input and output. See
+    /// [`DeviceSliceMut::in_place`].
+    #[inline(always)]
+    pub fn in_place(&mut self) -> (DeviceSlice<'_, T>, DeviceSliceMut<'_, T>) {
+        self.as_mut_slice().in_place()
+    }
+
+    /// Waits for the work on the buffer, and leaves freeing it to the caller.
+    pub(super) fn disown(mut self) -> *mut T {
+        // A failure is the device's, and its next call reports it.
+        let _ = self.region().access(true).touch.wait_on_host();
+        self.resource.disown();
+        std::mem::forget(self.lease.take());
+        self.ptr.0
+    }
+
     /// A shared view of the bytes.
     pub fn as_bytes(&self) -> DeviceSlice<'_, u8> {
         self.as_slice().as_bytes()
@@ -125,6 +147,26 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
 }
 
 impl<T: Pod> DeviceBuffer<T> {
+    /// # Safety
+    /// `block` has room for `len` elements, and is the one that `lease` holds.
+    #[inline]
+    pub(super) unsafe fn leased(block: Arc<Resource>, len: usize, lease: Lease) -> Self {
+        // SAFETY: the caller vouches for the block.
+        let mut buffer = unsafe { Self::whole(block, len, OnDevice) };
+        buffer.lease = Some(lease);
+        buffer
+    }
+
+    pub(super) fn into_byte_buffer(self) -> DeviceBuffer<u8> {
+        Buffer {
+            len: self.size_in_bytes(),
+            resource: self.resource,
+            ptr: Handle(self.ptr.0.cast()),
+            _memory: OnDevice,
+            lease: self.lease,
+        }
+    }
+
     /// Allocates without initialising, which saves [`Stream::zeros`](crate::Stream::zeros) its fill.
     ///
     /// # Safety
@@ -151,6 +193,15 @@ impl<T: Pod> DeviceBuffer<T> {
                 OnDevice,
             )
         }
+    }
+
+    /// Waits for the work on the buffer, and gives up its memory for the caller to free, after any
+    /// graph that uses it.
+    ///
+    /// Memory from an [`Allocator`](crate::Allocator) cannot be freed on its own, and stays for the
+    /// life of the process. So do a pooled buffer's pool and stream.
+    pub fn into_raw(self) -> *mut T {
+        self.disown()
     }
 
     /// Uses device memory that stays someone else's, such as a framework's tensor. Dropping the

@@ -9,7 +9,7 @@ use super::buffer::DeviceBuffer;
 use super::slice::{DeviceSlice, DeviceSliceMut};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::call;
-use crate::order::Touch;
+use crate::order::{CopyForm, Recording, Touch};
 use crate::stream::{Access, Route, Stream};
 
 /// The shape of a 2D copy, in elements. To start inside a matrix, slice it.
@@ -64,6 +64,20 @@ impl Copy2d {
             return Err(Error::new(ErrorKind::OutOfBounds, message));
         }
         Ok(extent as usize)
+    }
+
+    /// Whether a row at the address `source` or after shares a byte with one from `target` on.
+    fn rows_meet(self, source: usize, target: usize, element: usize) -> bool {
+        let (width, mut rows) = (self.width * element, (0, 0));
+        while rows.0 < self.height && rows.1 < self.height {
+            let from = source + rows.0 * self.source_pitch * element;
+            let to = target + rows.1 * self.target_pitch * element;
+            if from.abs_diff(to) < width {
+                return true;
+            }
+            *(if from < to { &mut rows.0 } else { &mut rows.1 }) += 1;
+        }
+        false
     }
 }
 
@@ -121,8 +135,37 @@ impl<'a> End<'a> {
     }
 }
 
+/// Only views of a shared buffer can overlap.
+fn require_apart(overlap: bool) -> Result<()> {
+    if overlap {
+        let message =
+            "the source and the target of a copy share elements; copy through another buffer";
+        return Err(Error::new(ErrorKind::InUse, message));
+    }
+    Ok(())
+}
+
+pub(super) fn require_same_length(source: usize, target: usize) -> Result<()> {
+    if source != target {
+        let message = format!("cannot copy {source} elements to a slice of {target}");
+        return Err(Error::new(ErrorKind::LengthMismatch, message));
+    }
+    Ok(())
+}
+
+/// An empty vector with room for `len` elements, which are in memory already.
+pub(super) fn host_vector<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| {
+        let message = format!("cannot allocate {} bytes on the host", len * size_of::<T>());
+        Error::new(ErrorKind::OutOfMemory, message)
+    })?;
+    Ok(values)
+}
+
 impl Stream {
-    /// Allocates a copy of `values` on the stream's device. It blocks until they are there.
+    /// Allocates a copy of `values` on the stream's device. It blocks until they are there;
+    /// [`Allocator::upload`](crate::Allocator::upload) does not.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
         // SAFETY: the elements are written before the buffer is handed out.
         let mut buffer = unsafe { DeviceBuffer::uninit(self.device(), values.len()) }?;
@@ -130,19 +173,11 @@ impl Stream {
         Ok(buffer)
     }
 
-    /// Copies `source` into a new vector, after the work that writes it. It blocks until then.
+    /// Copies `source` into a new vector, after the work that writes it. It blocks until then;
+    /// [`start_download`](Self::start_download) does not.
     pub fn download<'a, T: Pod>(&self, source: impl Into<DeviceSlice<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        let (mut values, len) = (Vec::<T>::new(), source.len());
-        values.try_reserve_exact(len).map_err(|_| {
-            Error::new(
-                ErrorKind::OutOfMemory,
-                format!(
-                    "cannot allocate {} bytes on the host",
-                    source.size_in_bytes()
-                ),
-            )
-        })?;
+        let (mut values, len) = (host_vector::<T>(source.len())?, source.len());
         self.transfer(
             End::source(source),
             End::host_target(&mut values.spare_capacity_mut()[..len]),
@@ -173,7 +208,7 @@ impl Stream {
     }
 
     /// Copies from an ordinary slice of equal length, and blocks until that is done. To copy
-    /// without blocking, use a [`PinnedBuffer`](crate::PinnedBuffer) and [`copy`](Self::copy).
+    /// without blocking, use [`write`](Self::write).
     #[doc(alias = "hipMemcpy", alias = "hipMemcpyHtoD")]
     pub fn copy_from_host<'a, T: Pod>(
         &self,
@@ -249,24 +284,27 @@ impl Stream {
     }
 
     fn transfer(&self, source: End<'_>, target: End<'_>, element: usize) -> Result<()> {
-        if source.len != target.len {
-            let message = format!(
-                "cannot copy {} elements to a slice of {}",
-                source.len, target.len
-            );
-            return Err(Error::new(ErrorKind::LengthMismatch, message));
-        }
+        require_same_length(source.len, target.len)?;
         let bytes = source.len * element;
-        // SAFETY: both ends have `bytes` bytes, and their borrows keep them apart.
-        self.run_copy(source, target, bytes, |source, stream| unsafe {
-            call!(hipMemcpyAsync(
-                target.ptr,
-                source.ptr,
-                bytes,
-                hipMemcpyKind::hipMemcpyDefault,
-                stream
-            ))
-        })
+        if let (Some(source), Some(target)) = (source.touch, target.touch) {
+            require_apart(source.overlaps(target))?;
+        }
+        // SAFETY: both ends have `bytes` bytes, and are apart.
+        self.run_copy(
+            source,
+            target,
+            bytes,
+            CopyForm::Plain,
+            |source, stream| unsafe {
+                call!(hipMemcpyAsync(
+                    target.ptr,
+                    source.ptr,
+                    bytes,
+                    hipMemcpyKind::hipMemcpyDefault,
+                    stream
+                ))
+            },
+        )
     }
 
     fn transfer_2d(
@@ -280,7 +318,10 @@ impl Stream {
             source.truncate(shape.extent("source", shape.source_pitch, source.len)? * element);
         let extent = shape.extent("target", shape.target_pitch, target.len)? * element;
         let target = target.truncate(extent);
-        self.run_copy(source, target, extent, |source, stream| {
+        if let (Some(from), Some(to)) = (source.touch, target.touch) {
+            require_apart(from.overlaps(to) && shape.rows_meet(from.start, to.start, element))?;
+        }
+        self.run_copy(source, target, extent, CopyForm::Rows, |source, stream| {
             // The extents bound every size here, except the pitch of a single row, which is unused.
             let (width, height) = (shape.width * element, shape.height);
             let bytes = |pitch: usize| if height == 1 { width } else { pitch * element };
@@ -296,11 +337,11 @@ impl Stream {
                         source.ptr.wrapping_byte_add(row * from),
                         target.ptr.wrapping_byte_add(row * to),
                     );
-                    // SAFETY: the row is within both ends, and their borrows keep the ends apart.
+                    // SAFETY: the row is within both ends, which have no byte in common.
                     unsafe { call!(hipMemcpyAsync(target, source, width, kind, stream)) }
                 });
             }
-            // SAFETY: the rows are within both ends, and their borrows keep the ends apart.
+            // SAFETY: the rows are within both ends, which have no byte in common.
             unsafe {
                 call!(hipMemcpy2DAsync(
                     target.ptr, to, source.ptr, from, width, height, kind, stream
@@ -334,6 +375,7 @@ impl Stream {
         source: End<'_>,
         target: End<'_>,
         bytes: usize,
+        form: CopyForm,
         copy: impl FnOnce(End<'_>, hipStream_t) -> Result<()>,
     ) -> Result<()> {
         let borrowed = source.touch.is_none() || target.touch.is_none();
@@ -356,7 +398,10 @@ impl Stream {
             .as_ref()
             .map_or(source, |staged| End::source(staged.as_slice()));
         let touches = [source.touch, target.touch].into_iter().flatten();
-        let enqueued = self.submit(Route::Copy, touches, |stream| copy(source, stream));
+        let enqueued = self.submit(Route::Copy, touches, |stream| {
+            copy(source, stream)?;
+            Recording::of(&self.timeline).map_or(Ok(()), |(recording, _)| recording.note_copy(form))
+        });
         if !borrowed {
             return enqueued;
         }

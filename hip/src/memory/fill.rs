@@ -5,13 +5,16 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 use hip_sys::{hipMemcpyKind, hipStream_t};
 
+use super::allocate;
 use super::buffer::DeviceBuffer;
+use super::kind::OnDevice;
 use super::slice::DeviceSliceMut;
 use crate::error::Result;
 use crate::ffi::call;
+use crate::order::{MemoryKind, Recording};
 use crate::stream::{Access, Route, Stream};
 
-/// The most memory that a graph holds for one fill. Larger fills take more copies.
+/// The most memory that a graph holds for its fills with one value. Larger fills take more copies.
 const SEED_BYTES: usize = 1 << 20;
 
 impl Stream {
@@ -26,8 +29,8 @@ impl Stream {
     pub(super) fn zeroed<T: Pod>(&self, mut buffer: DeviceBuffer<T>) -> Result<DeviceBuffer<T>> {
         // The graph may never be launched, and the buffer can be read without it.
         self.fill_bytes(Access::write(&mut buffer), &[0])?;
-        if self.is_capturing() {
-            self.capture_fill(buffer.as_bytes_mut(), 0)?;
+        if let Some((recording, _)) = Recording::of(&self.timeline) {
+            self.capture_fill(&recording, buffer.as_bytes_mut(), &[0])?;
         }
         Ok(buffer)
     }
@@ -45,26 +48,42 @@ impl Stream {
         target: impl Into<DeviceSliceMut<'a, T>>,
         value: T,
     ) -> Result<()> {
-        if self.is_capturing() {
-            return self.capture_fill(target.into(), value);
+        let element = bytemuck::bytes_of(&value);
+        match Recording::of(&self.timeline) {
+            Some((recording, _)) => {
+                self.capture_fill(&recording, target.into().into_bytes(), element)
+            }
+            None => self.fill_bytes(Access::write(target), element),
         }
-        self.fill_bytes(Access::write(target), bytemuck::bytes_of(&value))
     }
 
     /// Captures a fill as copies from a buffer that is filled now.
     ///
     /// A graph's own fills cannot be trusted on HIP 6. It keeps their values in memory that the null
     /// stream reuses, and it fills host memory when the graph is instantiated, not at its launches.
-    fn capture_fill<T: Pod>(&self, mut target: DeviceSliceMut<'_, T>, value: T) -> Result<()> {
-        if target.size_in_bytes() == 0 {
+    fn capture_fill(
+        &self,
+        recording: &Recording,
+        mut target: DeviceSliceMut<'_, u8>,
+        element: &[u8],
+    ) -> Result<()> {
+        let len = target.len();
+        if len == 0 {
             return Ok(());
         }
-        let len = target.len();
-        let mut done = len.min(SEED_BYTES.div_ceil(size_of::<T>()));
-        // SAFETY: the elements are written at once.
-        let mut seed = unsafe { DeviceBuffer::uninit(self.device(), done) }?;
-        self.fill_bytes(Access::write(&mut seed), bytemuck::bytes_of(&value))?;
-        self.copy(&seed, target.slice_mut(..done)?)?;
+        let is_one_byte = element.iter().all(|&byte| byte == element[0]);
+        let pattern = if is_one_byte { &element[..1] } else { element };
+        // A power of two, so that fills of growing sizes need few seeds between them.
+        let size = (len.min(SEED_BYTES).next_power_of_two()).next_multiple_of(pattern.len());
+        // SAFETY: a seed has `size` bytes or more, and is written once, before anything reads it.
+        let wrap = |memory| unsafe { DeviceBuffer::<u8>::whole(memory, size, OnDevice) };
+        let seed = wrap(recording.seed(pattern, size, || {
+            let memory = allocate::new::<u8>(self.device(), MemoryKind::Device, size)?;
+            self.fill_bytes(Access::write(&mut wrap(memory.clone())), pattern)?;
+            Ok(memory)
+        })?);
+        let mut done = len.min(size);
+        self.copy(seed.slice(..done)?, target.slice_mut(..done)?)?;
         while done < len {
             let (more, (filled, mut rest)) = (done.min(len - done), target.split_at_mut(done)?);
             self.copy(filled.slice(..more)?, rest.slice_mut(..more)?)?;

@@ -67,10 +67,16 @@ impl<T: Pod, M: HostMemory> Buffer<T, M> {
         }
     }
 
+    /// Waits for the work on the buffer, and gives up its memory for the caller to free, after any
+    /// graph that uses it.
+    pub fn into_raw(self) -> *mut T {
+        self.disown()
+    }
+
     /// Waits for the work that writes the buffer, and lets the host read it.
     ///
-    /// Unless an event or a synchronise has shown that work to be done, this waits for all that is
-    /// on its stream.
+    /// A pinned buffer waits for nothing that was enqueued later. A managed one waits for all that
+    /// is on that stream, unless an event or a synchronise has shown the work to be done.
     pub fn read(&self) -> Result<HostView<'_, T>> {
         self.read_range(..)
     }

@@ -118,6 +118,11 @@ impl MemoryPool {
         self.0.raw.0
     }
 
+    /// Gives up the C handle, for the caller to destroy once its clones and buffers are gone.
+    pub fn into_raw(self) -> hipMemPool_t {
+        std::mem::ManuallyDrop::new(self).as_raw()
+    }
+
     /// The pool's device.
     pub fn device(&self) -> Device {
         self.0.device

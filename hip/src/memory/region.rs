@@ -18,6 +18,8 @@ pub(super) struct Region<'a, T> {
     pub(super) len: usize,
     /// Whether reads are ordered as writes.
     pub(super) exclusive: bool,
+    /// Whether there may be other views of these elements, whatever the borrows say.
+    pub(super) aliased: bool,
     pub(super) element: PhantomData<&'a T>,
 }
 
@@ -46,6 +48,15 @@ impl<'a, T> Region<'a, T> {
         Access {
             touch,
             ptr: Handle(self.ptr.0.cast()),
+            aliased: self.aliased,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn aliased(self) -> Self {
+        Self {
+            aliased: true,
+            ..self
         }
     }
 
@@ -98,12 +109,14 @@ impl<'a, T> Region<'a, T> {
         self.retype(self.bytes())
     }
 
-    fn retype<U>(self, len: usize) -> Region<'a, U> {
+    #[inline(always)]
+    pub(super) fn retype<U>(self, len: usize) -> Region<'a, U> {
         Region {
             resource: self.resource,
             ptr: Handle(self.ptr.0.cast()),
             len,
             exclusive: self.exclusive,
+            aliased: self.aliased,
             element: PhantomData,
         }
     }

@@ -109,6 +109,15 @@ impl<'a, T: Pod> DeviceSliceMut<'a, T> {
         self.0.cast().map(DeviceSliceMut)
     }
 
+    /// The same elements twice, for a kernel that takes one buffer as both input and output.
+    ///
+    /// A copy or a library's operation refuses the pair, as it does overlapping views of a
+    /// [`SharedBuffer`](crate::SharedBuffer).
+    #[inline(always)]
+    pub fn in_place(self) -> (DeviceSlice<'a, T>, Self) {
+        (DeviceSlice(self.0.aliased()), Self(self.0.aliased()))
+    }
+
     /// The same memory as bytes.
     pub fn into_bytes(self) -> DeviceSliceMut<'a, u8> {
         DeviceSliceMut(self.0.into_bytes())

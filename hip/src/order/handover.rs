@@ -3,9 +3,8 @@
 //! An event that is recorded only when the wait is needed comes after all that was enqueued in
 //! between, which costs a pipeline its overlap. A wrong guess costs one event and is never unsafe.
 
-use super::timeline::LANES;
-
-const _: () = assert!(LANES <= u16::BITS as usize);
+/// How many streams can read one resource without leaving the fast path.
+pub(super) const LANES: usize = u16::BITS as usize;
 
 /// Sets of lanes, one for reads and one for writes.
 #[derive(Default)]

@@ -6,14 +6,16 @@
 //! and a failed capture, which leaves HIP's stream unusable, costs only the private one.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ptr::{null, null_mut};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use hip_sys::{hipGraph_t, hipGraphNode, hipStreamCaptureMode, hipStreamCaptureStatus};
 
-use super::resource::{Held, Touch};
+use super::resource::Resource;
 use super::timeline::{Kept, Timeline};
+use super::touch::{Held, Touch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{Handle, call};
 
@@ -24,7 +26,6 @@ thread_local! {
 /// A point in a capture.
 #[derive(Clone, Debug)]
 pub(crate) struct Position {
-    /// The private stream's epoch, which is unique and never changes during the capture.
     recording: u64,
     nodes: Vec<Handle<hipGraphNode>>,
     /// How many operations of each branch come before this point.
@@ -59,6 +60,13 @@ struct Operation {
     end: Position,
 }
 
+/// The call that made a copy's node. HIP gives both one node type, but not one class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CopyForm {
+    Plain,
+    Rows,
+}
+
 #[derive(Default)]
 struct State {
     branches: Vec<Branch>,
@@ -67,6 +75,9 @@ struct State {
     operations: Option<Vec<Operation>>,
     touched: Vec<Held>,
     kept: Vec<Kept>,
+    copies: HashMap<usize, CopyForm>,
+    /// The buffers that fills are copied from, by the bytes that they repeat.
+    seeds: HashMap<Vec<u8>, Arc<Resource>>,
     failure: Option<Error>,
     ended: bool,
 }
@@ -76,6 +87,8 @@ pub(crate) struct Captured {
     pub(crate) graph: hipGraph_t,
     pub(crate) touched: Vec<Held>,
     pub(crate) kept: Vec<Kept>,
+    /// Our own copies, by the addresses of their nodes.
+    pub(crate) copies: HashMap<usize, CopyForm>,
 }
 
 pub(crate) struct Recording {
@@ -104,7 +117,7 @@ impl Recording {
         // SAFETY: the stream is alive, and only this thread knows it.
         unsafe { call!(hipStreamBeginCapture(private.raw(), mode)) }?;
         let start = Position {
-            recording: private.epoch(),
+            recording: private.id(),
             nodes: Vec::new(),
             steps: Vec::new(),
         };
@@ -162,6 +175,36 @@ impl Recording {
 
     pub(crate) fn private(&self) -> &Timeline {
         &self.private
+    }
+
+    /// A number that no other capture ever has.
+    pub(crate) fn id(&self) -> u64 {
+        self.private.id()
+    }
+
+    /// Notes what kind of copy has just been captured.
+    pub(crate) fn note_copy(&self, form: CopyForm) -> Result<()> {
+        let state = &mut *self.state.borrow_mut();
+        if let [node] = self.position(state, state.active)?.nodes[..] {
+            state.copies.insert(node.0.addr(), form);
+        }
+        Ok(())
+    }
+
+    /// The capture's buffer of at least `bytes` that repeats `pattern`, made if there is none.
+    pub(crate) fn seed(
+        &self,
+        pattern: &[u8],
+        bytes: usize,
+        make: impl FnOnce() -> Result<Arc<Resource>>,
+    ) -> Result<Arc<Resource>> {
+        let known = self.state.borrow().seeds.get(pattern).cloned();
+        if let Some(seed) = known.filter(|seed| seed.span().len() >= bytes) {
+            return Ok(seed);
+        }
+        let seed = make()?;
+        (self.state.borrow_mut().seeds).insert(pattern.to_vec(), seed.clone());
+        Ok(seed)
     }
 
     /// Makes the capture end in `error`, since work that the user meant to be in it is not.
@@ -292,8 +335,8 @@ impl Recording {
 
     /// Puts `timeline` behind `position`, drawing it into that capture if it is not yet part of it.
     pub(crate) fn wait(timeline: &Arc<Timeline>, position: &Position) -> Result<()> {
-        let recording = Self::find(|recording| recording.private.epoch() == position.recording)
-            .ok_or_else(|| {
+        let recording =
+            Self::find(|recording| recording.id() == position.recording).ok_or_else(|| {
                 refused(
                     "the event was recorded in a capture that has ended or is on another thread",
                 )
@@ -347,6 +390,7 @@ impl Recording {
             graph,
             touched: std::mem::take(&mut state.touched),
             kept: std::mem::take(&mut state.kept),
+            copies: std::mem::take(&mut state.copies),
         })
     }
 

@@ -2,54 +2,45 @@
 
 use std::collections::VecDeque;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hip_sys::{hipEvent_t, hipStream_t, ihipEvent_t, ihipStream_t};
+use hip_sys::{hipEvent_t, hipStream_t, ihipStream_t};
 
-use super::clock::{Clock, Mark, Progress};
-use crate::device::Device;
+use super::clock::{Clock, Mark, Point, Slot, epoch_after, first_epoch};
+use super::fence::Fences;
+use super::handover::LANES;
+use super::launch_list::clear_launch_list;
+use crate::device::{Device, DeviceGuard, require_no_fault};
 use crate::error::Result;
 use crate::ffi::{Handle, call, is_ready, lock};
 use crate::reentry;
 
-/// How many streams can read one resource without leaving the fast path.
-pub(super) const LANES: usize = 16;
-
 /// With this many objects kept alive, the device is asked how far it has got.
 const POLL_INTERVAL: usize = 64;
+
+/// The bit of `detours` that says that a fence is owed.
+const FENCE_OWED: u32 = 1 << 31;
 
 /// An object that work in flight depends on.
 pub(crate) type Kept = Box<dyn Send>;
 
-/// Epochs are unique in the process, so one number names both a stream and a point on it.
-fn new_epoch() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-/// How many points of a stream the waits that we insert can choose from.
-const MAX_FENCES: usize = 8;
-
-/// An event behind the waits that we insert, and the point at which it was last recorded.
-struct Fence {
-    event: Handle<ihipEvent_t>,
-    mark: Mark,
-}
-
 pub(crate) struct Timeline {
     raw: Handle<ihipStream_t>,
     device: Device,
-    owned: bool,
-    lane: usize,
+    owned: AtomicBool,
+    /// Its first epoch.
+    id: u64,
+    slot: &'static Slot,
+    index: usize,
     epoch: AtomicU64,
-    /// Reasons to stay off the fast path: captures under way, and being the null stream, which
-    /// depends on the current device.
+    /// Reasons to stay off the fast path: captures under way, a fence that is owed, and being the
+    /// null stream, which depends on the current device.
     detours: AtomicU32,
-    progress: Arc<Progress>,
-    clock: Mutex<Clock>,
-    /// Oldest first.
-    fences: Mutex<VecDeque<Fence>>,
+    clock: Clock,
+    fences: Mutex<Fences>,
+    /// The epoch for which a fence is owed, and to how many uses.
+    debt: Mutex<(u64, usize)>,
     kept: Mutex<VecDeque<(u64, Kept)>>,
 }
 
@@ -58,17 +49,20 @@ impl Timeline {
     /// `raw` is a stream of `device`. If `owned`, nothing else destroys it; if not, it stays valid
     /// until [`close`](Self::close).
     pub(crate) unsafe fn new(device: Device, raw: hipStream_t, owned: bool) -> Arc<Self> {
-        static CREATED: AtomicUsize = AtomicUsize::new(0);
+        // In this order, so that the epoch is greater than any of the slot's last stream.
+        let (slot, id) = (Slot::occupy(), first_epoch());
         Arc::new(Self {
             raw: Handle(raw),
             device,
-            owned,
-            lane: CREATED.fetch_add(1, Ordering::Relaxed),
-            epoch: AtomicU64::new(new_epoch()),
+            owned: owned.into(),
+            id,
+            slot,
+            index: slot.index(),
+            epoch: AtomicU64::new(id),
             detours: AtomicU32::new(raw.is_null().into()),
-            progress: Arc::default(),
-            clock: Mutex::default(),
+            clock: Clock::new(),
             fences: Mutex::default(),
+            debt: Mutex::default(),
             kept: Mutex::default(),
         })
     }
@@ -87,6 +81,11 @@ impl Timeline {
         }
     }
 
+    /// Leaves destroying the raw stream to someone else.
+    pub(crate) fn disown(&self) {
+        self.owned.store(false, Ordering::Relaxed);
+    }
+
     #[inline(always)]
     pub(crate) fn raw(&self) -> hipStream_t {
         self.raw.0
@@ -97,9 +96,20 @@ impl Timeline {
         self.device
     }
 
+    /// A number that no other stream ever has.
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// A small number that no other stream has now.
+    #[inline(always)]
+    pub(crate) fn index(&self) -> usize {
+        self.index
+    }
+
     #[inline(always)]
     pub(super) fn lane(&self) -> usize {
-        self.lane % LANES
+        self.index % LANES
     }
 
     #[inline(always)]
@@ -120,38 +130,59 @@ impl Timeline {
         self.detours.fetch_sub(1, Ordering::Relaxed);
     }
 
+    #[inline]
     pub(crate) fn has_finished(&self, epoch: u64) -> bool {
-        self.progress.has_finished(epoch)
+        self.slot.has_finished(epoch)
     }
 
     /// Whether work enqueued here from now on runs after `epoch` of `other`.
+    #[inline]
     pub(super) fn is_behind(&self, other: &Self, epoch: u64) -> bool {
+        let slot = other.slot;
         std::ptr::eq(self, other)
             || other.has_finished(epoch)
-            || lock(&self.clock).covers(&other.progress, epoch)
+            || self.clock.covers(Point { slot, epoch })
+    }
+
+    /// Returns the epoch that has ended.
+    #[inline(always)]
+    pub(super) fn end_epoch(&self) -> u64 {
+        let next = |epoch| Some(epoch_after(epoch));
+        let (Ok(ended) | Err(ended)) =
+            (self.epoch).fetch_update(Ordering::SeqCst, Ordering::SeqCst, next);
+        ended
+    }
+
+    /// A mark that says nothing yet, for [`record`](Self::record).
+    pub(crate) fn blank_mark(&self) -> Mark {
+        Mark::start_of(self.slot)
     }
 
     /// Ends the epoch. The caller then makes the call that observes the stream.
     pub(crate) fn mark(&self) -> Mark {
-        let clock = lock(&self.clock);
-        let epoch = self.epoch.swap(new_epoch(), Ordering::SeqCst);
-        Mark {
-            stream: self.progress.clone(),
-            epoch,
-            behind: clock.clone(),
-        }
+        let mut mark = self.blank_mark();
+        self.advance(&mut mark);
+        mark
     }
 
-    /// Runs a call that takes the raw stream, which needs the device only if it is the null stream.
-    fn observe(&self, observer: impl FnOnce(hipStream_t) -> Result<()>) -> Result<()> {
+    #[inline(always)]
+    fn advance(&self, mark: &mut Mark) {
+        mark.end.epoch = self.end_epoch();
+        self.clock.read_into(&mut mark.behind);
+    }
+
+    /// For calls that take the raw stream, which need the device only if it is the null stream.
+    #[inline]
+    pub(crate) fn enter(&self) -> Result<Option<DeviceGuard>> {
         reentry::forbid()?;
-        let _current = self
-            .raw()
-            .is_null()
-            .then(|| self.device.enter())
-            .transpose()?;
+        (self.raw().is_null().then(|| self.device.enter())).transpose()
+    }
+
+    fn observe(&self, observer: impl FnOnce(hipStream_t) -> Result<()>) -> Result<()> {
+        let _current = self.enter()?;
         let mark = self.mark();
         observer(self.raw())?;
+        require_no_fault()?;
         mark.reached();
         Ok(())
     }
@@ -166,24 +197,32 @@ impl Timeline {
         is_ready(self.observe(|raw| unsafe { call!(hipStreamQuery(raw)) }))
     }
 
+    /// Records `event`, and moves `mark` with it.
+    ///
     /// # Safety
-    /// `event` is a live event of this device.
-    pub(crate) unsafe fn record(&self, event: hipEvent_t) -> Result<Mark> {
-        let _current = self.device.enter()?;
-        let mark = self.mark();
+    /// `event` is a live event of this device, `mark` is one of this stream's, and the caller has
+    /// [entered](Self::enter) the stream.
+    #[inline(always)]
+    pub(crate) unsafe fn record(&self, event: hipEvent_t, mark: &mut Mark) -> Result<()> {
+        self.advance(mark);
         // SAFETY: the stream is alive, and the caller vouches for the event.
-        unsafe { call!(hipEventRecord(event, self.raw())) }?;
-        Ok(mark)
+        unsafe { call!(hipEventRecord(event, self.raw())) }.inspect_err(|_| self.erase(mark))
+    }
+
+    #[cold]
+    fn erase(&self, mark: &mut Mark) {
+        *mark = self.blank_mark();
     }
 
     /// # Safety
-    /// `event` is a live event, and `mark`, if any, is where it was last recorded.
+    /// `event` is a live event, `mark`, if any, is where it was last recorded, and the caller has
+    /// [entered](Self::enter) the stream.
+    #[inline(always)]
     pub(crate) unsafe fn wait(&self, event: hipEvent_t, mark: Option<&Mark>) -> Result<()> {
-        let _current = self.device.enter()?;
         // SAFETY: the stream is alive, and the caller vouches for the event.
         unsafe { call!(hipStreamWaitEvent(self.raw(), event, 0)) }?;
         if let Some(mark) = mark {
-            lock(&self.clock).merge(mark);
+            self.clock.merge(mark);
         }
         Ok(())
     }
@@ -195,12 +234,32 @@ impl Timeline {
             return Ok(false);
         }
         let mut fences = lock(&other.fences);
-        let fence = match fences.iter().position(|fence| fence.mark.epoch >= epoch) {
-            Some(earliest) => &fences[earliest],
-            None => other.record_fence(&mut fences)?,
-        };
+        if fences.first_after(epoch).is_none() {
+            other.record_fence(&mut fences)?;
+        }
+        let fence = (fences.first_after(epoch)).expect("a new fence is after every use on record");
+        let _current = self.enter()?;
         // SAFETY: the lock keeps the event and its mark together.
-        unsafe { self.wait(fence.event.0, Some(&fence.mark)) }.map(|()| true)
+        unsafe { self.wait(fence.event(), Some(fence.mark())) }.map(|()| true)
+    }
+
+    /// Blocks until `epoch` is finished, and no longer if a fence marks its end.
+    pub(crate) fn wait_on_host(&self, epoch: u64) -> Result<()> {
+        if self.has_finished(epoch) {
+            return Ok(());
+        }
+        reentry::forbid()?;
+        let fence = lock(&self.fences).first_after(epoch).cloned();
+        fence.map_or_else(|| self.synchronize(), |fence| fence.synchronize())
+    }
+
+    /// Whether `epoch` is finished, asking the device if a fence marks its end.
+    pub(crate) fn poll(&self, epoch: u64) -> Result<bool> {
+        if self.has_finished(epoch) {
+            return Ok(true);
+        }
+        let fences = lock(&self.fences);
+        (fences.first_after(epoch)).map_or(Ok(false), |fence| fence.is_done())
     }
 
     /// Marks this point, so that a later wait for the work so far does not include what follows.
@@ -209,32 +268,37 @@ impl Timeline {
         let _ = self.record_fence(&mut lock(&self.fences));
     }
 
-    fn record_fence<'a>(&self, fences: &'a mut VecDeque<Fence>) -> Result<&'a Fence> {
+    /// As [`leave_fence`](Self::leave_fence) for `uses` that the host will wait for, but only
+    /// if other work follows them.
+    pub(crate) fn owe_fence(&self, uses: usize) {
+        *lock(&self.debt) = (self.epoch(), uses);
+        self.detours.fetch_or(FENCE_OWED, Ordering::Relaxed);
+    }
+
+    /// Before work is enqueued: leaves the fence that is owed, unless the work repeats all the
+    /// uses that it is owed to.
+    #[inline]
+    pub(crate) fn settle(&self, repeated: impl FnOnce() -> usize) {
+        if self.detours.load(Ordering::Relaxed) & FENCE_OWED == 0 {
+            return;
+        }
+        let (epoch, uses) = *lock(&self.debt);
+        if self.has_finished(epoch) {
+            self.cancel_debt();
+        } else if repeated() < uses {
+            self.leave_fence();
+        }
+    }
+
+    fn cancel_debt(&self) {
+        self.detours.fetch_and(!FENCE_OWED, Ordering::Relaxed);
+    }
+
+    fn record_fence(&self, fences: &mut Fences) -> Result<()> {
         let _current = self.device.enter()?;
-        let is_spare =
-            |oldest: &Fence| fences.len() == MAX_FENCES || self.has_finished(oldest.mark.epoch);
-        let spare = fences
-            .front()
-            .is_some_and(is_spare)
-            .then(|| fences.pop_front())
-            .flatten();
-        let mut event = spare.map_or(null_mut(), |fence| fence.event.0);
-        // SAFETY: the event is ours and of this device, and on a failure nothing else refers to it.
-        let mark = unsafe {
-            if event.is_null() {
-                call!(hipEventCreateWithFlags(
-                    &mut event,
-                    hip_sys::hipEventDisableTiming
-                ))?;
-            }
-            self.record(event)
-                .inspect_err(|_| drop(call!(hipEventDestroy(event))))?
-        };
-        fences.push_back(Fence {
-            event: Handle(event),
-            mark,
-        });
-        Ok(&fences[fences.len() - 1])
+        self.cancel_debt();
+        // SAFETY: the event is one of this device, which is current, and the mark is this stream's.
+        fences.add(self.slot, |event, mark| unsafe { self.record(event, mark) })
     }
 
     /// Holds `objects` until all that has been enqueued so far is done.
@@ -246,27 +310,14 @@ impl Timeline {
             (before, kept.len())
         };
         if before / POLL_INTERVAL != after / POLL_INTERVAL {
-            // A failure here is the stream's, and its next synchronise reports it.
-            let _ = self.poll_fence();
+            // So that a stream that is never synchronised does not hold objects for ever. A
+            // failure here is the stream's, and its next synchronise reports it.
+            let mut fences = lock(&self.fences);
+            if fences.are_all_done() == Ok(true) {
+                let _ = self.record_fence(&mut fences);
+            }
         }
         self.release_finished();
-    }
-
-    /// Learns of progress without blocking, so that a stream that is never synchronised does not
-    /// hold objects for ever.
-    fn poll_fence(&self) -> Result<()> {
-        let mut fences = lock(&self.fences);
-        for fence in fences
-            .iter()
-            .filter(|fence| !self.has_finished(fence.mark.epoch))
-        {
-            // SAFETY: the event lives as long as `self`.
-            if !is_ready(unsafe { call!(hipEventQuery(fence.event.0)) })? {
-                return Ok(());
-            }
-            fence.mark.reached();
-        }
-        self.record_fence(&mut fences).map(drop)
     }
 
     /// Drops the kept objects whose work is known to be done. No lock may be held.
@@ -283,13 +334,14 @@ impl Timeline {
         }
     }
 
-    /// Finishes a stream that will get no more work.
-    pub(crate) fn close(&self) {
-        if self.synchronize().is_ok() {
-            self.progress.finish(u64::MAX);
+    /// Finishes a stream that will get no more work, and says whether its work is done.
+    pub(crate) fn close(&self) -> bool {
+        let finished = self.synchronize().is_ok();
+        if finished {
             // The panic hook has reported it, and whatever is left is leaked.
             let _ = reentry::contain(|| self.release_finished());
         }
+        finished
     }
 }
 
@@ -297,14 +349,17 @@ impl Drop for Timeline {
     fn drop(&mut self) {
         // Anything still here may be in use, since the stream could not be synchronised.
         lock(&self.kept).drain(..).for_each(std::mem::forget);
+        self.slot.vacate();
         let fences = std::mem::take(&mut *lock(&self.fences));
-        let stream = self.owned.then_some(self.raw);
-        // SAFETY: the handles are ours, and nothing refers to them any more.
-        reentry::release(move || unsafe {
-            for fence in fences {
-                let _ = call!(hipEventDestroy(fence.event.0));
+        let (device, stream) = (self.device, self.owned.get_mut().then_some(self.raw));
+        reentry::release(move || {
+            drop(fences);
+            if let Some(stream) = stream
+                && clear_launch_list(device).is_ok()
+            {
+                // SAFETY: the stream is ours, and nothing refers to it any more.
+                let _ = unsafe { call!(hipStreamDestroy({ stream }.0)) };
             }
-            let _ = stream.map(|stream| call!(hipStreamDestroy(stream.0)));
         });
     }
 }

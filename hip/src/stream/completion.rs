@@ -5,18 +5,16 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use hip_sys::hipError_t;
-
-use super::callback;
 use super::event::Event;
 use super::handle::Stream;
+use super::pending_calls;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::{check, lock};
+use crate::ffi::lock;
 use crate::order::{Mark, Timeline};
 
 #[derive(Default)]
 struct Signal {
-    status: Option<hipError_t>,
+    outcome: Option<Result<()>>,
     waker: Option<Waker>,
 }
 
@@ -30,8 +28,8 @@ enum State {
 
 /// A future that is ready when a stream has reached a point. It works on any executor.
 ///
-/// HIP wakes it from a callback, so nothing polls and no thread waits. The work does not depend on
-/// it: dropping or forgetting it changes nothing.
+/// HIP wakes it from a callback, so no thread waits for it. After a device fault it ends with that
+/// as its error. The work does not depend on it: dropping or forgetting it changes nothing.
 #[must_use = "the work runs anyway, but nothing waits for it unless this is awaited"]
 pub struct Completion(State);
 
@@ -40,13 +38,13 @@ impl Completion {
     fn new(watcher: &Timeline, stream: &Stream, mark: Mark) -> Result<Self> {
         let signal = Arc::<Mutex<Signal>>::default();
         let sender = signal.clone();
-        callback::add(watcher, move |status| {
-            if status == hipError_t::hipSuccess {
+        pending_calls::add(watcher, move |outcome| {
+            if outcome.is_ok() {
                 mark.reached();
             }
             let waker = {
                 let mut signal = lock(&sender);
-                signal.status = Some(status);
+                signal.outcome = Some(outcome);
                 signal.waker.take()
             };
             if let Some(waker) = waker {
@@ -69,14 +67,13 @@ impl Future for Completion {
             State::Waiting { signal, stream } => (signal, stream),
         };
         let waker = Some(context.waker().clone());
-        let (status, _previous) = {
+        let (outcome, _previous) = {
             let mut signal = lock(signal);
-            (signal.status, std::mem::replace(&mut signal.waker, waker))
+            let previous = std::mem::replace(&mut signal.waker, waker);
+            (signal.outcome.clone(), previous)
         };
-        match status {
-            Some(status) => Poll::Ready(
-                check("hipStreamAddCallback", Ok(status)).and_then(|()| stream.caught_up()),
-            ),
+        match outcome {
+            Some(outcome) => Poll::Ready(outcome.and_then(|()| stream.caught_up())),
             None => Poll::Pending,
         }
     }
@@ -117,10 +114,10 @@ impl Event {
                 return Err(Error::new(ErrorKind::InvalidValue, message));
             };
             // A callback on the stream itself would also wait for the work after the event.
-            let watcher = watcher_for(stream, mark.epoch())?;
-            // SAFETY: the event is alive, and no mark is claimed for it.
+            let watcher = watcher_for(&stream, mark.epoch())?;
+            // SAFETY: the event is alive, no mark is claimed, and the stream is not the null one.
             unsafe { watcher.wait(self.as_raw(), None) }?;
-            Completion::new(&watcher, stream, mark.clone())
+            Completion::new(&watcher, &stream, mark)
         })
     }
 }

@@ -10,7 +10,7 @@ use hip_sys::hipStream_t;
 
 use super::handle::Stream;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::Handle;
 use crate::order::{Kept, MemoryKind, Recording, Timeline, Touch};
 
@@ -21,6 +21,8 @@ use crate::order::{Kept, MemoryKind, Recording, Timeline, Touch};
 pub struct Access<'a> {
     pub(crate) touch: Touch<'a>,
     pub(crate) ptr: Handle<c_void>,
+    /// Whether the borrow fails to keep other views of these elements away.
+    pub(crate) aliased: bool,
 }
 
 impl Access<'_> {
@@ -44,6 +46,25 @@ impl Access<'_> {
     pub fn memory_kind(&self) -> MemoryKind {
         self.touch.resource.kind()
     }
+}
+
+/// Refuses what the borrows of shared buffers let through: libraries take their operands for apart.
+#[cold]
+fn require_apart(accesses: &[Access<'_>]) -> Result<()> {
+    for (index, a) in accesses.iter().enumerate() {
+        let clashes = |b: &Access<'_>| {
+            (a.aliased || b.aliased)
+                && (a.touch.write || b.touch.write)
+                && a.touch.overlaps(b.touch)
+        };
+        if let Some(earlier) = accesses[..index].iter().position(clashes) {
+            let message = format!(
+                "operands {earlier} and {index} share elements, and one of them is written; use another buffer, or an operation that works in place"
+            );
+            return Err(Error::new(ErrorKind::InUse, message));
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Access<'_> {
@@ -110,23 +131,43 @@ pub(crate) enum Route {
 struct Submission<'s, 'a, I: Iterator<Item = Touch<'a>> + Clone> {
     timeline: &'s Arc<Timeline>,
     touches: I,
-    /// The capture, the stream's branch in it, and the branch to go back to.
-    capture: Option<(Rc<Recording>, usize, usize)>,
+    capture: Option<InCapture>,
+    /// The epoch in which all the uses were on record already, or 0.
+    repeated_in: u64,
     queue: Queue,
 }
 
-impl<'a, I: Iterator<Item = Touch<'a>> + Clone> Drop for Submission<'_, 'a, I> {
-    fn drop(&mut self) {
+/// The capture, the stream's branch in it, and the branch to go back to.
+type InCapture = (Rc<Recording>, usize, usize);
+
+impl<'a, I: Iterator<Item = Touch<'a>> + Clone> Submission<'_, 'a, I> {
+    #[inline(never)]
+    fn put_on_record(&mut self) {
         let kept = self.queue.kept.take();
         if let Some((recording, branch, previous)) = &self.capture {
             return recording.stamp(*branch, *previous, self.touches.clone(), kept);
         }
-        let stamped = self.touches.clone().map(|touch| touch.stamp(self.timeline));
-        if stamped.filter(|&awaited| awaited).count() > 0 {
+        let (mut for_stream, mut for_host) = (false, 0);
+        for touch in self.touches.clone() {
+            for_stream |= touch.stamp(self.timeline);
+            for_host += usize::from(touch.is_for_host());
+        }
+        if for_stream {
             self.timeline.leave_fence();
+        } else if for_host > 0 {
+            self.timeline.owe_fence(for_host);
         }
         if !kept.is_empty() {
             self.timeline.keep(kept);
+        }
+    }
+}
+
+impl<'a, I: Iterator<Item = Touch<'a>> + Clone> Drop for Submission<'_, 'a, I> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.timeline.epoch() != self.repeated_in || !self.queue.kept.get_mut().is_empty() {
+            self.put_on_record();
         }
     }
 }
@@ -139,7 +180,9 @@ impl Stream {
     /// work is done, even if its buffers are dropped. Calls may nest.
     ///
     /// The `unsafe` code in `work` must enqueue only on [`Queue::as_raw`], touch only what it
-    /// declared, and write only what it declared with [`Access::write`].
+    /// declared, and write only what it declared with [`Access::write`]. As with borrows, a write
+    /// overlaps no other access: where views of a [`SharedBuffer`](crate::SharedBuffer) do, the
+    /// call fails with [`ErrorKind::InUse`].
     ///
     /// ```
     /// use hip::{Access, Device, Stream, sys};
@@ -159,7 +202,11 @@ impl Stream {
     /// assert_eq!(stream.download(&target)?, [1, 2, 3]);
     /// # Ok::<(), hip::Error>(())
     /// ```
+    #[inline]
     pub fn enqueue<R>(&self, accesses: &[Access<'_>], work: impl FnOnce(&Queue) -> R) -> Result<R> {
+        if accesses.iter().any(|access| access.aliased) {
+            require_apart(accesses)?;
+        }
         let _current = self.device().enter_foreign()?;
         self.order(
             Route::Kernel,
@@ -191,6 +238,7 @@ impl Stream {
         self.order(route, touches.into_iter(), |queue| work(queue.raw))
     }
 
+    #[inline]
     fn order<'a, R>(
         &self,
         route: Route,
@@ -198,28 +246,18 @@ impl Stream {
         work: impl FnOnce(&Queue) -> Result<R>,
     ) -> Result<R> {
         let timeline = &self.timeline;
-        if route != Route::Copy {
-            touches
-                .clone()
-                .try_for_each(|touch| touch.require_reachable(self.device()))?;
-        }
-        let (raw, capture) = match Recording::of(timeline).filter(|_| route != Route::Immediate) {
-            Some((recording, branch)) => {
-                let previous = recording.prepare(branch, touches.clone())?;
-                (
-                    recording.private().raw(),
-                    Some((recording, branch, previous)),
-                )
-            }
-            None => {
-                touches
-                    .clone()
-                    .try_for_each(|touch| touch.prepare(timeline))?;
-                (timeline.raw(), None)
-            }
+        let epoch = timeline.epoch();
+        let is_repeated = |touch: Touch<'_>| touch.is_repeated(timeline, epoch);
+        let (repeated_in, capture) = if !timeline.has_detour() && touches.clone().all(is_repeated) {
+            (epoch, None)
+        } else {
+            (0, self.prepare(route, touches.clone())?)
         };
         let queue = Queue {
-            raw,
+            raw: match &capture {
+                Some((recording, ..)) => recording.private().raw(),
+                None => timeline.raw(),
+            },
             capturing: capture.is_some(),
             kept: RefCell::default(),
         };
@@ -227,6 +265,7 @@ impl Stream {
             timeline,
             touches,
             capture,
+            repeated_in,
             queue,
         };
         work(&submission.queue).inspect_err(|error| {
@@ -234,5 +273,30 @@ impl Stream {
                 recording.fail(error);
             }
         })
+    }
+
+    /// Puts the stream, or its branch of a capture, behind the work that conflicts.
+    #[inline(never)]
+    fn prepare<'a>(
+        &self,
+        route: Route,
+        mut touches: impl Iterator<Item = Touch<'a>> + Clone,
+    ) -> Result<Option<InCapture>> {
+        let timeline = &self.timeline;
+        if route != Route::Copy {
+            (touches.clone()).try_for_each(|touch| touch.require_reachable(self.device()))?;
+        }
+        if let Some((recording, branch)) = Recording::of(timeline)
+            && route != Route::Immediate
+        {
+            let previous = recording.prepare(branch, touches)?;
+            return Ok(Some((recording, branch, previous)));
+        }
+        timeline.settle(|| {
+            let for_host = touches.clone().filter(|touch| touch.is_for_host());
+            (for_host.filter(|touch| touch.is_repeated(timeline, timeline.epoch()))).count()
+        });
+        touches.try_for_each(|touch| touch.prepare(timeline))?;
+        Ok(None)
     }
 }

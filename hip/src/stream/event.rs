@@ -1,15 +1,17 @@
 //! Events.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use hip_sys::{hipEvent_t, ihipEvent_t};
 
 use super::handle::Stream;
+use super::latch::Latch;
 use super::options::EventOptions;
-use crate::device::Device;
+use crate::device::{Device, require_no_fault};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{Handle, call, is_ready};
 use crate::order::{Mark, Position, Recording};
@@ -21,7 +23,10 @@ use crate::reentry;
 pub struct Event {
     raw: Handle<ihipEvent_t>,
     device: Device,
-    state: RwLock<State>,
+    /// Held around the calls that record the event and that wait for it on a stream.
+    state: Latch<State>,
+    /// Keeps the event on its stream during the calls that can take long.
+    stays: RwLock<()>,
 }
 
 #[derive(Default)]
@@ -60,13 +65,25 @@ impl Event {
         Self {
             raw: Handle(raw),
             device,
-            state: RwLock::default(),
+            state: Latch::default(),
+            stays: RwLock::default(),
         }
     }
 
     /// The C handle. Other code may wait for it, but must not record it.
+    #[inline]
     pub fn as_raw(&self) -> hipEvent_t {
         self.raw.0
+    }
+
+    /// Gives up the C handle, for the caller to destroy. HIP's event points at the stream that it
+    /// was last recorded on, so that stream is then never destroyed.
+    pub fn into_raw(mut self) -> hipEvent_t {
+        if let Some((stream, _)) = self.state.get_mut().recorded.take() {
+            stream.timeline.disown();
+        }
+        self.state.get_mut().captured = None;
+        ManuallyDrop::new(self).as_raw()
     }
 
     /// The event's device.
@@ -74,26 +91,27 @@ impl Event {
         self.device
     }
 
-    fn state(&self) -> Result<RwLockReadGuard<'_, State>> {
-        reentry::forbid()?;
-        Ok(self.state.read().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// Runs `action` with the place of the last record, which cannot change meanwhile.
+    /// Runs `action` with the place of the last record. Meanwhile the event can move only further
+    /// along the same stream.
     pub(super) fn with_record<R>(
         &self,
-        action: impl FnOnce(Option<&(Stream, Mark)>) -> Result<R>,
+        action: impl FnOnce(Option<(Stream, Mark)>) -> Result<R>,
     ) -> Result<R> {
-        let state = self.state()?;
+        reentry::forbid()?;
+        let _stays = self.stays.read().unwrap_or_else(PoisonError::into_inner);
+        let state = self.state.lock();
         if state.captured.is_some() {
             let message = "the event was recorded during a capture, so it marks a place in a graph and never happens; record it again outside";
             return Err(Error::new(ErrorKind::Capture, message));
         }
-        action(state.recorded.as_ref())
+        let recorded = state.recorded.clone();
+        drop(state);
+        action(recorded)
     }
 
     fn observe(&self, observer: impl FnOnce() -> Result<()>) -> Result<()> {
-        let recorded = self.with_record(|recorded| observer().map(|()| recorded.cloned()))?;
+        let recorded = self.with_record(|at| observer().map(|()| at))?;
+        require_no_fault()?;
         if let Some((stream, mark)) = recorded {
             mark.reached();
             stream.timeline.release_finished();
@@ -127,10 +145,7 @@ impl Event {
             );
             return Err(Error::new(ErrorKind::DeviceMismatch, message));
         }
-        let _streams = (
-            start.with_record(|at| Ok(at.cloned()))?,
-            self.with_record(|at| Ok(at.cloned()))?,
-        );
+        let _streams = (start.with_record(Ok)?, self.with_record(Ok)?);
         let _current = self.device.enter()?;
         let mut milliseconds = 0.0;
         // SAFETY: the events and their streams are alive, and the pointer is to a local.
@@ -148,8 +163,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let (raw, recorded) = (self.raw, state.recorded.take());
+        let (raw, recorded) = (self.raw, self.state.get_mut().recorded.take());
         reentry::release(move || {
             // SAFETY: the event is ours. HIP lets waits that are already enqueued outlive it.
             let _ = unsafe { call!(hipEventDestroy({ raw }.0)) };
@@ -170,20 +184,38 @@ impl fmt::Debug for Event {
 impl Stream {
     /// Moves `event` to the end of the work enqueued so far.
     #[doc(alias = "hipEventRecord")]
+    #[inline]
     pub fn record(&self, event: &Event) -> Result<()> {
+        if !self.timeline.has_detour() && !reentry::in_callback() {
+            let state = &mut *event.state.lock();
+            if let (Some((stream, mark)), None) = (&mut state.recorded, &state.captured)
+                && stream == self
+            {
+                // SAFETY: the event is alive, and has been recorded on this stream, which is not
+                // the null one.
+                return unsafe { self.timeline.record(event.as_raw(), mark) };
+            }
+        }
+        self.record_anew(event)
+    }
+
+    #[inline(never)]
+    fn record_anew(&self, event: &Event) -> Result<()> {
         self.device().require_same("event", event.device)?;
-        reentry::forbid()?;
-        let mut state = event.state.write().unwrap_or_else(PoisonError::into_inner);
+        let _current = self.timeline.enter()?;
+        let moves = event.stays.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = event.state.lock();
         if let Some((recording, branch)) = Recording::of(&self.timeline) {
             state.captured = Some(recording.record(branch)?);
             return Ok(());
         }
-        // SAFETY: the event is alive, and on this device.
-        let mark = unsafe { self.timeline.record(event.as_raw()) }?;
+        let mut mark = self.timeline.blank_mark();
+        // SAFETY: the event is alive and on this device, and the stream has been entered.
+        unsafe { self.timeline.record(event.as_raw(), &mut mark) }?;
         state.captured = None;
         let previous = state.recorded.replace((self.clone(), mark));
         // It may be a stream's last handle, whose drop blocks.
-        drop(state);
+        drop((state, moves));
         drop(previous);
         Ok(())
     }
@@ -199,18 +231,31 @@ impl Stream {
     ///
     /// Waiting for an event from a capture draws this stream into that capture.
     #[doc(alias = "hipStreamWaitEvent")]
+    #[inline]
     pub fn wait(&self, event: &Event) -> Result<()> {
-        let state = event.state()?;
+        if !self.timeline.has_detour() && !reentry::in_callback() {
+            let state = event.state.lock();
+            if let (Some((_, mark)), None) = (&state.recorded, &state.captured) {
+                // SAFETY: the event is alive, the latch keeps it and its mark together, and the
+                // stream is not the null one.
+                return unsafe { self.timeline.wait(event.as_raw(), Some(mark)) };
+            }
+        }
+        self.wait_with_detour(event)
+    }
+
+    #[inline(never)]
+    fn wait_with_detour(&self, event: &Event) -> Result<()> {
+        let _current = self.timeline.enter()?;
+        let state = event.state.lock();
         if let Some(position) = &state.captured {
             return Recording::wait(&self.timeline, position);
         }
         self.forbid_capture("waiting for an event from outside the capture")?;
-        // SAFETY: the event is alive, and the lock keeps it and its mark together.
-        unsafe {
-            self.timeline.wait(
-                event.as_raw(),
-                state.recorded.as_ref().map(|(_, mark)| mark),
-            )
-        }
+        self.timeline.settle(|| 0);
+        let mark = state.recorded.as_ref().map(|(_, mark)| mark);
+        // SAFETY: the event is alive, the latch keeps it and its mark together, and the stream has
+        // been entered.
+        unsafe { self.timeline.wait(event.as_raw(), mark) }
     }
 }

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hip_sys::hipStream_t;
 
 use super::options::StreamOptions;
+use super::staging::Staging;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{call, lock};
@@ -35,12 +36,18 @@ pub(super) struct Shared {
     pub(super) panicked: Panicked,
     /// Streams that wait for this one's events for futures, each with the last epoch it was given.
     pub(super) watchers: Mutex<Vec<(Arc<Timeline>, u64)>>,
+    staging: Mutex<Staging>,
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
         let timeline = self.timeline.clone();
-        reentry::release(move || timeline.close());
+        let staging = std::mem::replace(&mut *lock(&self.staging), Staging::new(None));
+        reentry::release(move || {
+            if !timeline.close() {
+                std::mem::forget(staging);
+            }
+        });
     }
 }
 
@@ -62,7 +69,8 @@ impl Stream {
         temp_folder::require_for_stream()?;
         let raw = options.create()?;
         // SAFETY: the stream is new, and on the current device.
-        Ok(unsafe { Self::from_raw(device, raw) })
+        let timeline = unsafe { Timeline::new(device, raw, true) };
+        Ok(Self::wrap(timeline, options.staging_limit))
     }
 
     /// The device's null stream.
@@ -95,7 +103,7 @@ impl Stream {
     /// `raw` is a created stream of `device` that nothing else destroys or captures.
     pub unsafe fn from_raw(device: Device, raw: hipStream_t) -> Self {
         // SAFETY: the caller vouches for the stream.
-        Self::wrap(unsafe { Timeline::new(device, raw, true) })
+        Self::wrap(unsafe { Timeline::new(device, raw, true) }, None)
     }
 
     /// Uses a stream that stays someone else's, such as a framework's.
@@ -106,14 +114,15 @@ impl Stream {
     /// the calls that other threads were then making on its buffers have returned.
     pub unsafe fn borrow_raw(device: Device, raw: hipStream_t) -> Self {
         // SAFETY: the caller vouches for the stream.
-        Self::wrap(unsafe { Timeline::new(device, raw, false) })
+        Self::wrap(unsafe { Timeline::new(device, raw, false) }, None)
     }
 
-    fn wrap(timeline: Arc<Timeline>) -> Self {
+    fn wrap(timeline: Arc<Timeline>, staging_limit: Option<usize>) -> Self {
         let shared = Shared {
             timeline: timeline.clone(),
             panicked: Arc::default(),
             watchers: Mutex::default(),
+            staging: Mutex::new(Staging::new(staging_limit)),
         };
         Self {
             timeline,
@@ -125,6 +134,17 @@ impl Stream {
     /// [`enqueue`](Self::enqueue) gives both.
     pub fn as_raw(&self) -> hipStream_t {
         self.timeline.raw()
+    }
+
+    /// Gives up the C handle, for the caller to destroy. Until then, clones of the stream and
+    /// events that were recorded on it go on working. Otherwise this is like a drop.
+    pub fn into_raw(self) -> hipStream_t {
+        self.timeline.disown();
+        self.as_raw()
+    }
+
+    pub(crate) fn staging(&self) -> MutexGuard<'_, Staging> {
+        lock(&self.shared.staging)
     }
 
     /// The stream's device.
@@ -225,6 +245,7 @@ impl Stream {
 
     /// Whether this thread's work on the stream goes into a graph.
     #[doc(alias = "hipStreamIsCapturing")]
+    #[inline]
     pub fn is_capturing(&self) -> bool {
         Recording::of(&self.timeline).is_some()
     }
@@ -279,6 +300,7 @@ fn cached(
 }
 
 impl PartialEq for Stream {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.timeline, &other.timeline)
     }

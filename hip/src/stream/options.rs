@@ -15,6 +15,7 @@ pub struct StreamOptions {
     non_blocking: bool,
     priority: Option<i32>,
     cu_mask: Option<Vec<u32>>,
+    pub(super) staging_limit: Option<usize>,
 }
 
 impl StreamOptions {
@@ -40,6 +41,13 @@ impl StreamOptions {
     /// this with the other settings.
     pub fn cu_mask(mut self, mask: &[u32]) -> Self {
         self.cu_mask = Some(mask.to_vec());
+        self
+    }
+
+    /// The most pinned memory that the stream holds for [`write`](crate::Stream::write)s that the
+    /// device has yet to read. It is 64 MiB by default, and at least 8 KiB.
+    pub fn staging_limit(mut self, bytes: usize) -> Self {
+        self.staging_limit = Some(bytes);
         self
     }
 

@@ -1,9 +1,11 @@
 //! What ordering costs, counted from HIP's own log of the calls that it receives.
 
-use hip::{Event, PinnedBuffer, Result};
+use std::ffi::c_int;
+
+use hip::{Allocator, Event, PinnedBuffer, Result, sys};
 
 use crate::heap;
-use crate::support::{Mix, device, require_amd, stream};
+use crate::support::{Mix, device, replace_function, require_amd, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["calls" =>
@@ -15,6 +17,10 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         readers_and_disjoint_halves_do_not_wait,
         known_completion_needs_no_call,
         buffers_come_from_hip_malloc,
+        a_warm_loop_neither_waits_nor_allocates,
+        taking_and_dropping_call_nothing,
+        rewriting_pinned_memory_records_no_event,
+        hip_6_2_forgets_its_launches_before_anything_is_destroyed,
     ]
 }
 
@@ -29,7 +35,9 @@ fn counted<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// The names of the HIP functions that `program` calls inside [`counted`].
 fn calls(program: impl FnOnce() -> Result<()>) -> Vec<String> {
-    require_amd("for its log of calls");
+    if !testkit::is_isolated() {
+        require_amd("for its log of calls");
+    }
     let output = testkit::isolated_output(&[("AMD_LOG_LEVEL", "3"), ("AMD_LOG_MASK", "1")], || {
         program().unwrap()
     });
@@ -141,7 +149,8 @@ fn a_pipeline_with_events_gets_no_extra_wait() {
             "hipStreamSynchronize"
         ]
         .map(|name| count(&calls, name)),
-        [3 * CHUNKS, 3 * CHUNKS, 0]
+        // Each download that has work after it also gets an event, for the host to wait for.
+        [3 * CHUNKS + (CHUNKS - 1), 3 * CHUNKS, 0]
     );
 }
 
@@ -169,10 +178,11 @@ fn a_loop_s_waits_leave_out_the_work_that_follows() {
         ];
         steps.into_iter().find(|step| call.contains(step))
     };
-    // The consumer's event comes before its copy, so the next fill does not wait for that.
+    // The consumer's event comes before its copy, so the next fill does not wait for that. The
+    // second of the two events ends the last round's copy, for the host.
     assert_eq!(
         Vec::from_iter(calls.iter().filter_map(step)).join(" "),
-        "StreamWaitEvent Memset EventRecord StreamWaitEvent Launch EventRecord Memcpy"
+        "StreamWaitEvent Memset EventRecord EventRecord StreamWaitEvent Launch EventRecord Memcpy"
     );
 }
 
@@ -221,4 +231,77 @@ fn buffers_come_from_hip_malloc() {
     });
     calls.retain(|call| call.contains("Malloc") || call.contains("Free"));
     assert_eq!(calls, ["hipMalloc", "hipMalloc", "hipFree", "hipFree"]);
+}
+
+fn a_warm_loop_neither_waits_nor_allocates() {
+    let mut calls = calls(|| {
+        let (stream, allocator, mix) = (stream(), Allocator::new(device()), Mix::load(device())?);
+        let (mut out, mut expected) = (stream.zeros(1)?, 0);
+        let mut round = |value: u32| {
+            let x = allocator.upload(&stream, &vec![value; 1 + 300 * (value as usize % 3)])?;
+            let mut y = allocator.zeros(&stream, 1)?;
+            mix.launch(&stream, &x, &x, &mut y)?;
+            expected = Mix::expected(value, 3 * value, expected);
+            mix.launch(&stream, &x, &y, &mut out)
+        };
+        (0..3).try_for_each(&mut round)?;
+        counted(|| (3..30).try_for_each(&mut round))?;
+        assert_eq!(stream.download(&out)?, [expected]);
+        Ok(())
+    });
+    assert_eq!(count(&calls, "hipModuleLaunchKernel"), 54);
+    calls.sort();
+    calls.dedup();
+    calls.retain(|call| call != "hipGetDevice");
+    assert_eq!(
+        calls,
+        ["hipMemcpyAsync", "hipMemsetAsync", "hipModuleLaunchKernel"]
+    );
+}
+
+fn taking_and_dropping_call_nothing() {
+    let calls = calls(|| {
+        let (first, second, allocator) = (stream(), stream(), Allocator::new(device()));
+        second.fill(&mut allocator.zeros(&first, 100)?, 1u8)?;
+        // SAFETY: the buffers are never read.
+        let take = |bytes| unsafe { allocator.uninit::<u8>(&first, bytes) }.map(drop);
+        counted(|| (0..100).try_for_each(|size| take(10_000 * size + 1)))
+    });
+    assert_eq!(calls, [""; 0]);
+}
+
+fn rewriting_pinned_memory_records_no_event() {
+    let calls = calls(|| {
+        let (stream, mix) = (stream(), Mix::load(device())?);
+        let (x, mut out) = (stream.upload(&[1])?, PinnedBuffer::zeros(device(), 1)?);
+        counted(|| {
+            (0..3).try_for_each(|_| mix.launch(&stream, &x, &x, &mut out))?;
+            out.read().map(|out| assert_eq!(*out, [39]))
+        })
+    });
+    assert_eq!(count(&calls, "hipEventRecord"), 0);
+}
+
+/// That version is not here, so this one is made to report it.
+fn hip_6_2_forgets_its_launches_before_anything_is_destroyed() {
+    unsafe extern "C" fn version(place: *mut c_int) -> sys::hipError_t {
+        // SAFETY: the caller gives a place for the number.
+        unsafe { *place = 60_241_134 };
+        sys::hipError_t::hipSuccess
+    }
+    let mut calls = calls(|| {
+        // SAFETY: the signature is the function's, and HIP has not been called.
+        unsafe { replace_function(c"hipRuntimeGetVersion", version as *mut _) };
+        let stream = stream();
+        let mut exec = stream.capture(|| Ok(()))?.instantiate()?;
+        exec.launch(&stream)?;
+        counted(|| Ok((exec, stream)).map(drop))
+    });
+    let steps = [
+        "hipEventSynchronize",
+        "hipGraphExecDestroy",
+        "hipStreamDestroy",
+    ];
+    calls.retain(|call| steps.contains(&call.as_str()));
+    assert_eq!(calls, [0, 1, 0, 2].map(|step| steps[step]));
 }

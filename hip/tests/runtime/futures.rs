@@ -4,9 +4,9 @@ use std::pin::Pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 
-use hip::{Completion, ErrorKind, Event, PinnedBuffer, Result};
+use hip::{ErrorKind, Event, PinnedBuffer, Result};
 
-use crate::support::{Gate, PATIENCE, alone, device, refused, stream};
+use crate::support::{Gate, Hold, PATIENCE, alone, device, refused, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["futures" =>
@@ -26,7 +26,7 @@ impl Wake for Task {
     }
 }
 
-fn poll(future: &mut Completion, task: &Arc<Task>) -> Poll<Result<()>> {
+fn poll<F: Future + Unpin>(future: &mut F, task: &Arc<Task>) -> Poll<F::Output> {
     Pin::new(future).poll(&mut Context::from_waker(&Waker::from(task.clone())))
 }
 
@@ -35,19 +35,24 @@ fn task() -> (Arc<Task>, mpsc::Receiver<()>) {
     (Arc::new(Task(sender)), woken)
 }
 
-/// Fails unless the future is ready at once, or after its first wake.
-fn block_on(future: impl IntoFuture<IntoFuture = Completion>) -> Result<()> {
-    let (mut future, (task, woken)) = (future.into_future(), task());
-    if let Poll::Ready(result) = poll(&mut future, &task) {
-        return result;
+/// Polls now. The closure finishes, and fails unless the future is ready after its first wake.
+pub(crate) fn start<F: Future + Unpin>(mut future: F) -> impl FnOnce() -> F::Output {
+    let (task, woken) = task();
+    let first = poll(&mut future, &task);
+    move || {
+        if let Poll::Ready(result) = first {
+            return result;
+        }
+        (woken.recv_timeout(PATIENCE)).expect("the future wakes its task");
+        match poll(&mut future, &task) {
+            Poll::Ready(result) => result,
+            Poll::Pending => panic!("woken too early"),
+        }
     }
-    woken
-        .recv_timeout(PATIENCE)
-        .expect("the future wakes its task");
-    match poll(&mut future, &task) {
-        Poll::Ready(result) => result,
-        Poll::Pending => panic!("woken too early"),
-    }
+}
+
+pub(crate) fn block_on<F: IntoFuture<IntoFuture: Unpin>>(future: F) -> F::Output {
+    start(future.into_future())()
 }
 
 fn a_stream_wakes_its_task_once() {
@@ -73,20 +78,16 @@ fn an_event_does_not_wait_for_later_work() {
     alone(|| {
         let stream = stream();
         // The stream's own callbacks would come after this kernel, which runs until the host says so.
-        let source = r#"extern "C" __global__ void hold(volatile unsigned* go) { for (int i = 0; i < 1 << 30 && !*go; i++); }"#;
-        let go = PinnedBuffer::<u32>::zeros(device(), 1)?;
-        let hold = hip::Module::compile(device(), source)?.kernel::<(hip::In<u32>,)>("hold")?;
+        let hold = Hold::new()?;
         let gate = Gate::close(&stream)?;
         let event = stream.record_event()?;
-        // SAFETY: the kernel reads one element.
-        unsafe { hold.launch(&stream, hip::LaunchConfig::new(1, 1), (&go,)) }?;
+        hold.start(&stream)?;
         let mut future = event.completion()?;
         assert!(poll(&mut future, &task().0).is_pending());
         drop(gate);
         block_on(future)?;
         assert!(!stream.is_done()?);
-        // SAFETY: the element is alive, and Rust has no reference to it.
-        unsafe { go.as_raw().write_volatile(1) };
+        hold.release();
         block_on(&stream)
     });
 }

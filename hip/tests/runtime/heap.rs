@@ -36,3 +36,15 @@ pub(crate) fn live_bytes() -> usize {
 pub(crate) fn allocations() -> usize {
     ALLOCATIONS.get()
 }
+
+/// The bytes that `malloc` has handed out, to HIP too.
+pub(crate) fn c_bytes() -> usize {
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: takes no pointer.
+        let info = unsafe { libc::mallinfo2() };
+        info.uordblks + info.hblkhd
+    }
+    #[cfg(not(target_env = "gnu"))]
+    testkit::skip("needs glibc to see the C heap")
+}

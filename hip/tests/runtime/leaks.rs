@@ -1,12 +1,12 @@
 //! Creating and dropping things leaves nothing behind.
 
-use hip::{Event, Module, PinnedBuffer, Result};
+use hip::{Allocator, Event, Module, PinnedBuffer, Result};
 
 use crate::heap;
 use crate::support::{Mix, alone, code, device, is_software, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
-    testkit::cases!["leaks" => streams, events, buffers, modules, graphs, a_leak_is_noticed]
+    testkit::cases!["leaks" => streams, events, buffers, modules, graphs, temporaries, a_leak_is_noticed, a_leaked_event_is_noticed]
 }
 
 /// Our heap bytes and, on the software GPU, what HIP holds of the device.
@@ -63,16 +63,41 @@ fn streams() {
     });
 }
 
+/// Whether the C heap, where HIP's events live, grows by as much as a pointer for each event.
+fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
+    let (first, second) = (stream(), stream());
+    let cycle = |round: usize| {
+        let event = Event::new(device())?;
+        if round.is_multiple_of(100) {
+            first.record(&event)?;
+            second.wait(&event)?;
+            second.synchronize()?;
+        }
+        end(event);
+        Ok(())
+    };
+    // HIP fills a pool of signals for each stream.
+    (0..10_000).try_for_each(cycle)?;
+    let before = heap::c_bytes();
+    leaves_nothing(count, cycle)?;
+    Ok(heap::c_bytes() > before + count * size_of::<usize>())
+}
+
 fn events() {
+    alone(|| events_pile_up(100_000, drop).map(|leak| assert!(!leak)));
+}
+
+fn a_leaked_event_is_noticed() {
+    alone(|| events_pile_up(10_000, |event| _ = event.into_raw()).map(|leak| assert!(leak)));
+}
+
+fn temporaries() {
     alone(|| {
-        let (first, second) = (stream(), stream());
-        leaves_nothing(100_000, |round| {
-            let event = Event::new(device())?;
-            if round % 100 == 0 {
-                first.record(&event)?;
-                second.wait(&event)?;
-            }
-            Ok(())
+        leaves_nothing(100, |round| {
+            let (stream, allocator) = (stream(), Allocator::new(device()));
+            let buffer = allocator.upload(&stream, &[round])?.into_shared();
+            drop(stream.start_download(&buffer)?);
+            stream.start_download(&buffer)?.wait().map(drop)
         })
     });
 }

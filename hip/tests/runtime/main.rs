@@ -1,5 +1,6 @@
 //! The `hip` crate on the real HIP library.
 
+mod allocator;
 mod arg_lists;
 mod bundles;
 mod calls;
@@ -7,28 +8,41 @@ mod faults;
 mod futures;
 mod graphs;
 mod heap;
+mod kernel_faults;
 mod kernels;
 mod leaks;
+mod many_streams;
 mod memory;
 mod misuse;
 mod random;
+mod raw_handles;
+mod shared_buffers;
 mod streams;
 mod support;
+mod transfers;
+mod updates;
 
 fn main() -> std::process::ExitCode {
     let subjects = [
+        allocator::cases(),
         arg_lists::cases(),
         bundles::cases(),
         calls::cases(),
         faults::cases(),
         futures::cases(),
         graphs::cases(),
+        kernel_faults::cases(),
         kernels::cases(),
         leaks::cases(),
+        many_streams::cases(),
         memory::cases(),
         misuse::cases(),
         random::cases(),
+        raw_handles::cases(),
+        shared_buffers::cases(),
         streams::cases(),
+        transfers::cases(),
+        updates::cases(),
     ];
     testkit::run_cases(subjects.into_iter().flatten().collect())
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::fmt::Debug;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use hip::{
-    CodeObject, CompileOptions, Device, DeviceSlice, DeviceSliceMut, Error, ErrorKind, In, Kernel,
-    Module, Out, Result, Stream,
+    ArgList, CodeObject, CompileOptions, Device, DeviceSlice, DeviceSliceMut, Dynamic, Error,
+    ErrorKind, In, Kernel, Module, Out, PinnedBuffer, Result, Stream,
 };
 use testkit::softgpu;
 
@@ -94,6 +95,15 @@ pub(crate) fn require_amd(reason: &str) {
     }
 }
 
+/// The seeds of a random test: `usual`, unless `HIP_TEST_SEEDS` has others.
+pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("HIP_TEST_SEEDS").map_or(usual, |text| {
+        let range = (text.split_once(".."))
+            .and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+        range.expect("HIP_TEST_SEEDS is a range such as 0..500")
+    })
+}
+
 /// Runs a case in a process of its own.
 pub(crate) fn alone(case: impl FnOnce() -> Result<()>) {
     testkit::isolated(&[], || case().unwrap());
@@ -144,6 +154,8 @@ type MixParams = (In<u32>, In<u32>, Out<u32>, u32, u32);
 #[derive(Clone, Debug)]
 pub(crate) struct Mix {
     kernel: Kernel<MixParams>,
+    /// The same kernel, if it is to be launched with a list.
+    listed: Option<Kernel<Dynamic>>,
     /// A card is kept busy for a while, so that a missing wait shows there too.
     spin: u32,
 }
@@ -153,7 +165,16 @@ impl Mix {
         let kernel = Module::load(device, &code_for(device))?.kernel("mix")?;
         Ok(Self {
             kernel,
+            listed: None,
             spin: if is_software() { 0 } else { 20_000 },
+        })
+    }
+
+    pub(crate) fn load_for_lists(device: Device) -> Result<Self> {
+        let listed = Some(Module::load(device, &code_for(device))?.kernel("mix")?);
+        Ok(Self {
+            listed,
+            ..Self::load(device)?
         })
     }
 
@@ -166,20 +187,50 @@ impl Mix {
     ) -> Result<()> {
         let (a, b, out) = (a.into(), b.into(), out.into());
         let n = a.len().min(b.len()).min(out.len());
-        // SAFETY: the kernel touches the first `n` elements of each slice.
-        unsafe {
-            self.kernel.launch(
-                stream,
-                hip::LaunchConfig::for_elements(n, 32),
-                (a, b, out, n as u32, self.spin),
-            )
-        }
+        let config = hip::LaunchConfig::for_elements(n, 32);
+        let Some(kernel) = &self.listed else {
+            // SAFETY: the kernel touches the first `n` elements of each slice.
+            return unsafe {
+                (self.kernel).launch(stream, config, (a, b, out, n as u32, self.spin))
+            };
+        };
+        let mut list = ArgList::new();
+        list.input(a).input(b).output(out);
+        // SAFETY: as above.
+        unsafe { kernel.launch(stream, config, &*list.value(n as u32).value(self.spin)) }
     }
 
     pub(crate) fn expected(a: u32, b: u32, out: u32) -> u32 {
         out.wrapping_mul(3)
             .wrapping_add(a)
             .wrapping_add(b.wrapping_mul(2))
+    }
+}
+
+/// A kernel that runs until the host says so, or until its patience ends. Unlike a [`Gate`], it
+/// leaves HIP's callback thread free.
+pub(crate) struct Hold {
+    kernel: Kernel<(In<u32>,)>,
+    go: PinnedBuffer<u32>,
+}
+
+impl Hold {
+    pub(crate) fn new() -> Result<Self> {
+        let source = r#"extern "C" __global__ void hold(volatile unsigned* go) { for (int i = 0; i < 1 << 27 && !*go; i++); }"#;
+        Ok(Self {
+            kernel: Module::compile(device(), source)?.kernel("hold")?,
+            go: PinnedBuffer::zeros(device(), 1)?,
+        })
+    }
+
+    pub(crate) fn start(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the kernel reads one element.
+        unsafe { (self.kernel).launch(stream, hip::LaunchConfig::new(1, 1), (&self.go,)) }
+    }
+
+    pub(crate) fn release(&self) {
+        // SAFETY: the element is alive, and Rust has no reference to it.
+        unsafe { self.go.as_raw().write_volatile(1) };
     }
 }
 

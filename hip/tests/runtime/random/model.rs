@@ -19,6 +19,14 @@ pub(super) enum Operation {
     Fill(u32),
     Copy(Place),
     Mix(Place, Place),
+    /// With the target as the first input too.
+    MixInPlace(Place),
+    /// Consecutive numbers from this one, from the host.
+    Write(u32),
+    /// As `Write`, by way of an allocator's temporary.
+    Upload(u32),
+    /// As `Copy`, by way of an allocator's temporary.
+    Relay(Place),
 }
 
 /// Dropped buffers stay, since a graph may go on using them.
@@ -33,7 +41,11 @@ impl Model {
         for (i, at) in target.range.clone().enumerate() {
             self.0[target.buffer][at] = match operation {
                 Operation::Fill(value) => *value,
-                Operation::Copy(source) => self.get(source)[i],
+                Operation::Write(first) | Operation::Upload(first) => first.wrapping_add(i as u32),
+                Operation::MixInPlace(b) => {
+                    Mix::expected(self.get(target)[i], self.get(b)[i], self.get(target)[i])
+                }
+                Operation::Copy(source) | Operation::Relay(source) => self.get(source)[i],
                 Operation::Mix(a, b) => {
                     Mix::expected(self.get(a)[i], self.get(b)[i], self.get(target)[i])
                 }

@@ -4,60 +4,51 @@ use std::collections::BTreeMap;
 use std::mem::forget;
 
 use hip::{
-    DeviceBuffer, DeviceSlice, DeviceSliceMut, ErrorKind, Event, GraphExec, MemoryPool,
-    PinnedBuffer, Result, Stream, StreamOptions,
+    Allocator, DeviceBuffer, Download, ErrorKind, Event, GraphExec, MemoryPool, PinnedBuffer,
+    Result, Stream, StreamOptions,
 };
 use testkit::Rng;
 
+use super::memory::{Memory, taking};
 use super::model::{LEN, Model, Operation, Place};
+use crate::futures::block_on;
 use crate::support::Mix;
 
 const TABLE: [u32; LEN] = [2, 3, 5, 7, 11, 13, 17, 19];
 
+/// What the programs use on one device.
+pub(super) struct Kit {
+    kernels: [Mix; 2],
+    pool: MemoryPool,
+    allocator: Allocator,
+}
+
+impl Kit {
+    pub(super) fn new(device: hip::Device) -> Result<Self> {
+        Ok(Self {
+            kernels: [Mix::load(device)?, Mix::load_for_lists(device)?],
+            pool: MemoryPool::new(device)?,
+            allocator: Allocator::new(device),
+        })
+    }
+}
+
 pub(super) struct Shared<'a> {
     streams: Vec<Stream>,
-    kernels: &'a [Mix],
-    pools: &'a [MemoryPool],
+    kits: &'a [Kit],
     table: DeviceBuffer<u32>,
     user_waits: bool,
 }
 
 impl<'a> Shared<'a> {
-    pub(super) fn new(
-        streams: Vec<Stream>,
-        kernels: &'a [Mix],
-        pools: &'a [MemoryPool],
-        user_waits: bool,
-    ) -> Result<Self> {
+    pub(super) fn new(streams: Vec<Stream>, kits: &'a [Kit], user_waits: bool) -> Result<Self> {
         let table = streams.last().unwrap().upload(&TABLE)?;
         Ok(Self {
             streams,
-            kernels,
-            pools,
+            kits,
             table,
             user_waits,
         })
-    }
-}
-
-enum Memory {
-    Device(DeviceBuffer<u32>),
-    Pinned(PinnedBuffer<u32>),
-}
-
-impl Memory {
-    fn slice(&self, place: &Place) -> Result<DeviceSlice<'_, u32>> {
-        match self {
-            Self::Device(buffer) => buffer.slice(place.range.clone()),
-            Self::Pinned(buffer) => buffer.slice(place.range.clone()),
-        }
-    }
-
-    fn slice_mut(&mut self, place: &Place) -> Result<DeviceSliceMut<'_, u32>> {
-        match self {
-            Self::Device(buffer) => buffer.slice_mut(place.range.clone()),
-            Self::Pinned(buffer) => buffer.slice_mut(place.range.clone()),
-        }
     }
 }
 
@@ -69,6 +60,8 @@ pub(super) struct Worker<'a> {
     last_stream: usize,
     buffers: BTreeMap<usize, Memory>,
     events: Vec<Event>,
+    /// Each with what the model had when it was started.
+    downloads: Vec<(Download<u32>, Vec<u32>)>,
     /// What the program did, for the report of a failure.
     history: Vec<String>,
     graph: Option<(GraphExec, Vec<(Operation, Place)>)>,
@@ -85,6 +78,7 @@ impl<'a> Worker<'a> {
             last_stream: 0,
             buffers: BTreeMap::new(),
             events: Vec::new(),
+            downloads: Vec::new(),
             history: Vec::new(),
             graph: None,
         };
@@ -130,9 +124,12 @@ impl<'a> Worker<'a> {
 
     fn allocate(&mut self) -> Result<()> {
         let stream = self.stream();
-        let memory = match self.rng.below(4) {
+        let kit = &self.shared.kits[stream.device().id()];
+        let memory = match self.rng.below(6) {
             0 => Memory::Pinned(PinnedBuffer::zeros(stream.device(), LEN)?),
-            1 => Memory::Device(self.shared.pools[stream.device().id()].zeros(&stream, LEN)?),
+            1 => Memory::Device(kit.pool.zeros(&stream, LEN)?),
+            2 => Memory::Device(taking(|| kit.allocator.zeros(&stream, LEN))?),
+            3 => Memory::shared(taking(|| kit.allocator.upload(&stream, &[0; LEN]))?)?,
             _ => Memory::Device(stream.zeros(LEN)?),
         };
         let whole = Place {
@@ -151,9 +148,13 @@ impl<'a> Worker<'a> {
 
     fn any_operation(&mut self) -> (Operation, Place) {
         let target = self.any_place();
-        let operation = match self.rng.below(5) {
+        let operation = match self.rng.below(10) {
             0 => Operation::Fill(self.rng.next_u64() as u32),
             1 | 2 => Operation::Copy(self.source_for(&target)),
+            3 => Operation::Write(self.rng.next_u64() as u32),
+            4 | 5 => Operation::Upload(self.rng.next_u64() as u32),
+            6 => Operation::Relay(self.source_for(&target)),
+            7 => Operation::MixInPlace(self.source_for(&target)),
             _ => Operation::Mix(self.source_for(&target), self.source_for(&target)),
         };
         (operation, target)
@@ -165,6 +166,18 @@ impl<'a> Worker<'a> {
         stream: &Stream,
         (operation, target): (Operation, Place),
     ) -> Result<Option<(Operation, Place)>> {
+        // A temporary is often taken for another stream than the one that uses it last.
+        let taker = match stream.is_capturing() {
+            true => stream.clone(),
+            false => self.rng.pick(&self.streams).clone(),
+        };
+        let allocator = &self.shared.kits[taker.device().id()].allocator;
+        let kernel = self
+            .rng
+            .pick(&self.shared.kits[stream.device().id()].kernels);
+        let counting = |first: u32| {
+            Vec::from_iter((0..target.range.len() as u32).map(|i| first.wrapping_add(i)))
+        };
         let mut memory = self.buffers.remove(&target.buffer).unwrap();
         let out = memory.slice_mut(&target)?;
         let source = |place: &Place| match self.buffers.get(&place.buffer) {
@@ -174,12 +187,21 @@ impl<'a> Worker<'a> {
         let enqueued = match &operation {
             Operation::Fill(value) => stream.fill(out, *value),
             Operation::Copy(from) => stream.copy(source(from)?, out),
-            Operation::Mix(a, b) => self.shared.kernels[stream.device().id()].launch(
-                stream,
-                source(a)?,
-                source(b)?,
+            Operation::Mix(a, b) => kernel.launch(stream, source(a)?, source(b)?, out),
+            Operation::MixInPlace(b) => {
+                let (a, out) = out.in_place();
+                kernel.launch(stream, a, source(b)?, out)
+            }
+            Operation::Write(first) => stream.write(&counting(*first), out),
+            Operation::Upload(first) => stream.copy(
+                &taking(|| allocator.upload(&taker, &counting(*first)))?,
                 out,
             ),
+            Operation::Relay(from) => {
+                let mut temporary = taking(|| allocator.zeros(&taker, from.range.len()))?;
+                (taker.copy(source(from)?, &mut temporary))
+                    .and_then(|()| stream.copy(&temporary, out))
+            }
         };
         self.buffers.insert(target.buffer, memory);
         self.history.push(format!(
@@ -239,16 +261,42 @@ impl<'a> Worker<'a> {
             Memory::Pinned(buffer) => buffer.read_range(place.range.clone())?.to_vec(),
             memory => stream.download(memory.slice(place)?)?,
         };
+        self.compare(place, &found, self.model.get(place));
+        Ok(())
+    }
+
+    fn compare(&self, what: impl std::fmt::Debug, found: &[u32], expected: &[u32]) {
+        let history = &self.history;
         assert_eq!(
             found,
-            self.model.get(place),
-            "{place:?} differs from the model after\n{}",
-            self.history.join("\n")
+            expected,
+            "{what:?} differs from the model after\n{}",
+            history.join("\n")
         );
+    }
+
+    fn start_download(&mut self, stream: &Stream) -> Result<()> {
+        let place = self.any_place();
+        let download = stream.start_download(self.buffers[&place.buffer].slice(&place)?)?;
+        self.history.push(format!("{stream:?}: download {place:?}"));
+        self.downloads
+            .push((download, self.model.get(&place).to_vec()));
+        Ok(())
+    }
+
+    fn finish_download(&mut self) -> Result<()> {
+        if let Some((download, expected)) = self.downloads.pop() {
+            match self.rng.below(5) {
+                0 => self.discard(download),
+                1 | 2 => self.compare("a download", &download.wait()?, &expected),
+                _ => self.compare("a download", &block_on(download)?, &expected),
+            }
+        }
         Ok(())
     }
 
     pub(super) fn check_all(&mut self) -> Result<()> {
+        (0..self.downloads.len()).try_for_each(|_| self.finish_download())?;
         let all = Vec::from_iter(self.buffers.keys().map(|&buffer| Place {
             buffer,
             range: 0..LEN,
@@ -287,7 +335,7 @@ impl<'a> Worker<'a> {
 
     pub(super) fn step(&mut self) -> Result<()> {
         let stream = self.stream();
-        match self.rng.below(40) {
+        match self.rng.below(46) {
             0..=5 => self.use_event(&stream)?,
             6 => stream.synchronize()?,
             7 => {
@@ -307,6 +355,11 @@ impl<'a> Worker<'a> {
             15 | 16 => {
                 let place = self.any_place();
                 self.check(&place)?;
+            }
+            17..=19 => self.start_download(&stream)?,
+            20 => self.finish_download()?,
+            21 if self.rng.below(4) == 0 => {
+                self.shared.kits[stream.device().id()].allocator.trim()?
             }
             _ => {
                 // A repeated launch takes the fast path, unless another thread gets in between.
