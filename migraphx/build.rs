@@ -48,7 +48,7 @@ mod shim {
                 String::new()
             }
         };
-        println!("cargo::rustc-env=MIGRAPHX_SHIM_VERSION={version}");
+        println!("cargo::rustc-env=ROCM_SHIM_VERSION={version}");
     }
 
     fn find_sdk() -> Option<Sdk> {

@@ -21,6 +21,10 @@ struct Numerics;
 #[doc = include_str!("../docs/guide/migraphx.md")]
 struct Migraphx;
 
+#[cfg(all(feature = "migraphx", target_os = "linux"))]
+#[doc = include_str!("../docs/guide/serving.md")]
+struct Serving;
+
 #[cfg(all(feature = "migraphx", feature = "internals"))]
 #[doc = include_str!("../docs/guide/verify.md")]
 struct Verify;

@@ -48,6 +48,12 @@ pub enum ErrorKind {
     Hip,
     /// MIGraphX refused the call, and the message gives its reason.
     Other,
+    /// The call's [`Cancellation`](crate::Cancellation) was cancelled.
+    Cancelled,
+    /// A child process went on for longer than it was allowed.
+    TimedOut,
+    /// A child process died, and the message has its last words.
+    Crashed,
 }
 
 binding::error! {

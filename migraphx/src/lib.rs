@@ -45,7 +45,9 @@ pub use ffi::target::Target;
 pub use parse::{OnnxDimension, OnnxMetadata, OnnxOptions, OnnxSignature, OnnxValue, TfOptions};
 pub use program::Program;
 pub use program::custom::{CustomOperation, register_operation};
-pub use run::{CompiledProgram, DeviceArgument, DeviceOutput};
+pub use run::{Cancellation, CompiledProgram, DeviceArgument, DeviceOutput, WatchedProgram};
+#[cfg(target_os = "linux")]
+pub use saved::Isolation;
 pub use saved::{Cache, CacheOutcome};
 pub use value::{
     Argument, Attribute, DataType, DynamicDimension, Element, Inputs, InputsIter, Operation,

@@ -3,6 +3,7 @@
 mod gpu;
 mod quantize;
 
+pub(crate) use gpu::is_mended;
 pub use quantize::QuantizeOptions;
 
 use hip::Device;
@@ -13,14 +14,15 @@ use crate::ffi::target::{Placement, Target};
 use crate::ffi::{Owned, call, create, registry};
 use crate::program::Program;
 use crate::run::CompiledProgram;
+use crate::workarounds::attention;
 
 /// How to compile a program. Only the `gpu` target reads these.
 #[derive(Clone, Debug, PartialEq)]
 #[doc(alias = "migraphx_compile_options_create")]
 pub struct CompileOptions {
-    pub(crate) offload_copy: bool,
-    pub(crate) fast_math: bool,
-    pub(crate) exhaustive_tune: bool,
+    offload_copy: bool,
+    fast_math: bool,
+    exhaustive_tune: bool,
     device: Option<Device>,
 }
 
@@ -76,6 +78,10 @@ impl CompileOptions {
         self
     }
 
+    pub(crate) fn switches(&self) -> [bool; 3] {
+        [self.offload_copy, self.fast_math, self.exhaustive_tune]
+    }
+
     pub(crate) fn placement(&self, target: Target) -> Result<Placement> {
         Placement::new(target, self.device, self.offload_copy)
     }
@@ -102,6 +108,12 @@ impl CompileOptions {
 }
 
 impl Program {
+    /// Looking costs a copy of the weights.
+    fn may_have_attention(&self) -> bool {
+        let known = self.metadata.operators.as_ref();
+        !self.metadata.lacks_attention && known.is_none_or(|all| all.contains(attention::OPERATOR))
+    }
+
     /// Compiles the program with the default [options](CompileOptions).
     ///
     /// MIGraphX rewrites a program in place, even when it fails, so this consumes it.
@@ -121,7 +133,10 @@ impl Program {
         let (raw_target, raw_options) = (target.as_raw()?, options.to_handle()?);
         let _current = placement.enter()?;
         let program = match target {
-            Target::Gpu => gpu::prepare(self)?,
+            Target::Gpu => gpu::prepare(self, false)?,
+            _ if self.may_have_attention() => {
+                self.rewrite(|form, edits, _| attention::plan(form, edits, false))?
+            }
             _ => self.note_loop_order().map(|()| self)?,
         };
         let _tables = registry::read();
@@ -133,7 +148,8 @@ impl Program {
                 raw_target,
                 raw_options.as_raw()
             ))?;
-            CompiledProgram::new(Program::new(program.handle, program.metadata)?, placement)
+            let compiled = Program::new(program.handle, program.metadata)?;
+            CompiledProgram::new(gpu::finish(compiled, placement)?, placement)
         }
     }
 }

@@ -183,7 +183,7 @@ impl Program {
         let _current = Placement::new(target, None, false)?.enter()?;
         let raw_target = target.as_raw()?;
         if target == Target::Gpu {
-            self = gpu::prepare(self)?;
+            self = gpu::prepare(self, true)?;
         }
         self.note_loop_order()?;
         let mut runs = options

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result, bail, ensure};
 use crate::ffi::target::Target;
 
 /// The version of the headers that the shim was built with; empty if there were none.
-const BUILT_FOR: &str = env!("MIGRAPHX_SHIM_VERSION");
+const BUILT_FOR: &str = env!("ROCM_SHIM_VERSION");
 
 /// The functions of shim.cpp. Those that take a last [`TextSink`] return false and give it the
 /// message if they caught an exception.

@@ -137,6 +137,7 @@ impl Program {
         let program = Self::new(
             parsed.map_err(|error| error.meaning(ErrorKind::InvalidModel))?,
             Metadata {
+                lacks_attention: true,
                 loop_order: Some(Default::default()),
                 ..Metadata::default()
             },

@@ -40,8 +40,12 @@ pub struct Program {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Metadata {
     pub(crate) rules: InputRules,
+    /// One for each result, or none.
+    pub(crate) output_names: Vec<String>,
     /// The operators that it was built from, if it came from the builder.
     pub(crate) operators: Option<BTreeSet<String>>,
+    /// Whether it is known to have no `group_query_attention`.
+    pub(crate) lacks_attention: bool,
     /// Absent only while the instructions are as they were added.
     pub(crate) loop_order: Option<LoopOrder>,
     /// The inputs that a run may write to. It is known for every program that is compiled for `gpu`.
@@ -114,6 +118,24 @@ impl Program {
     )]
     pub fn output_shapes(&self) -> &[Shape] {
         &self.outputs
+    }
+
+    /// The names that the model gives its results, in their order. A program from the builder or
+    /// from a plain file has none.
+    pub fn output_names(&self) -> &[String] {
+        &self.metadata.output_names
+    }
+
+    /// The position of the result `name` among those of a run.
+    pub fn output_index(&self, name: &str) -> Result<usize> {
+        let names = self.output_names();
+        match names.iter().position(|other| other == name) {
+            Some(index) => Ok(index),
+            None => bail!(
+                InvalidValue,
+                "the program has no output `{name}`; its names are {names:?}"
+            ),
+        }
     }
 
     /// A [generated](Argument::generate) argument for each parameter, each from a seed of its own.

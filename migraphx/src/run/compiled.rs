@@ -86,8 +86,13 @@ impl CompiledProgram {
     /// Waits for the program's runs and gives up the C program, which the caller frees with
     /// `migraphx_program_destroy`.
     pub fn into_raw(self) -> migraphx_program_t {
+        self.into_parts().0.into_raw()
+    }
+
+    /// Waits for the program's runs. Its list of parameters may lack those for results.
+    pub(super) fn into_parts(self) -> (Program, Placement) {
         drop(self.run);
-        self.program.into_raw()
+        (self.program, self.placement)
     }
 
     /// What the program was compiled for.
@@ -118,6 +123,16 @@ impl CompiledProgram {
     /// The shapes of the results.
     pub fn output_shapes(&self) -> &[Shape] {
         self.program.output_shapes()
+    }
+
+    /// As [`Program::output_names`].
+    pub fn output_names(&self) -> &[String] {
+        self.program.output_names()
+    }
+
+    /// As [`Program::output_index`].
+    pub fn output_index(&self, name: &str) -> Result<usize> {
+        self.program.output_index(name)
     }
 
     /// As [`Program::generate_inputs`].
@@ -202,7 +217,8 @@ impl CompiledProgram {
 
     /// As [`enqueue`](Self::enqueue), with buffers of the caller's for the results with these
     /// indices. Each has room for its [output shape](Self::output_shapes), the largest if that is
-    /// dynamic. The other results are allocated.
+    /// dynamic. The other results are allocated. A buffer can be
+    /// [an input too](DeviceOutput::in_place_of), which `inputs` then leaves out.
     pub fn enqueue_into<'a, 'o>(
         &mut self,
         stream: &Stream,

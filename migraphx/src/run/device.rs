@@ -4,6 +4,7 @@
 //! But an output that is an input, a constant or a repeat has none, and the members of a tuple
 //! share one. So a result is written straight to its buffer where it can be, and else copied there.
 
+use std::ffi::c_void;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -37,6 +38,14 @@ struct OutputParameter {
     result: Option<usize>,
     /// Made when it first cannot.
     own: Option<DeviceBuffer<u8>>,
+}
+
+/// Where an input is.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Given(&'a DeviceArgument<'a>),
+    /// In the buffer of the result with this index.
+    Output(usize),
 }
 
 /// The buffer that one result ends up in.
@@ -95,31 +104,48 @@ impl DeviceRun {
             Capture,
             "a MIGraphX program cannot be captured into a graph"
         );
-        let mut arranged = vec![None; program.parameters.len()];
-        parameter::arrange(&program.parameters, inputs, &mut arranged)?;
-        let mut sources = Vec::new();
-        for (parameter, input) in program.parameters.iter().zip(arranged.iter().flatten()) {
-            let (name, bytes) = (parameter.name(), input.as_bytes());
-            self.require_on_device(bytes, format_args!("input `{name}`"))?;
-            sources.push((
-                parameter,
-                parameter.exact_layout(input.shape())?,
-                bytes,
-                None,
-            ));
-        }
         let mut destinations = self.destinations(&program.outputs, outputs)?;
+        let in_place = Vec::from_iter(destinations.iter().map(Destination::input));
+        let shared = in_place.iter().enumerate();
+        let shared = shared.filter_map(|(index, &name)| Some((name?, Source::Output(index))));
+        let given = inputs
+            .into_iter()
+            .map(|(name, input)| (name as &str, Source::Given(input)));
+        let mut arranged = vec![None; program.parameters.len()];
+        parameter::arrange(&program.parameters, given.chain(shared), &mut arranged)?;
+        let mut sources = Vec::new();
+        for (parameter, source) in program
+            .parameters
+            .iter()
+            .zip(arranged.into_iter().flatten())
+        {
+            let shape = match source {
+                Source::Given(input) => {
+                    let name = parameter.name();
+                    self.require_on_device(input.as_bytes(), format_args!("input `{name}`"))?;
+                    input.shape()
+                }
+                Source::Output(index) => &program.outputs[index],
+            };
+            shape.require_definite()?;
+            sources.push((parameter, parameter.exact_layout(shape)?, source, None));
+        }
 
         let mut accesses: Vec<_> = destinations.iter_mut().map(Destination::access).collect();
         let mut entries = Vec::new();
-        for (parameter, layout, bytes, copy) in &mut sources {
-            let mut access = Access::read(*bytes);
-            if program.metadata.written_inputs.contains(parameter.name()) {
-                let copy = copy.insert(allocate(device, bytes.len())?);
-                stream.copy(*bytes, &mut *copy)?;
-                access = Access::write(copy);
-            }
-            accesses.push(access);
+        for (parameter, layout, source, copy) in &mut sources {
+            let access = match *source {
+                Source::Output(index) => accesses[index],
+                Source::Given(input)
+                    if program.metadata.written_inputs.contains(&parameter.name) =>
+                {
+                    let copy = copy.insert(allocate(device, input.shape().bytes())?);
+                    stream.copy(input.as_bytes(), &mut *copy)?;
+                    Access::write(copy)
+                }
+                Source::Given(input) => Access::read(input.as_bytes()),
+            };
+            accesses.extend(matches!(source, Source::Given(_)).then_some(access));
             entries.push((*parameter, &*layout, access));
         }
         for OutputParameter {
@@ -128,7 +154,9 @@ impl DeviceRun {
             own,
         } in &mut self.output_parameters
         {
-            let access = match (*result, own) {
+            // A kernel must not write a result over an input that it still reads.
+            let result = result.filter(|&index| in_place[index].is_none());
+            let access = match (result, own) {
                 (Some(index), _) => accesses[index],
                 (_, Some(own)) => Access::write(own),
                 (_, own) => Access::write(own.insert(allocate(device, parameter.shape.bytes())?)),
@@ -157,7 +185,7 @@ impl DeviceRun {
         // covers its shape. Dropping `scratch` waits for the run.
         let shapes = stream.enqueue(&accesses, |queue| unsafe {
             let results = run_on(queue, device, program, self.map.as_raw())?;
-            deliver(queue, results, &accesses, &program.outputs)
+            deliver(queue, results, &accesses, &program.outputs, &in_place)
         })??;
         let results = shapes.into_iter().zip(destinations);
         Ok(results
@@ -223,6 +251,13 @@ impl DeviceRun {
 }
 
 impl<'o> Destination<'o> {
+    fn input(&self) -> Option<&'o str> {
+        match self {
+            Self::Supplied(output) => output.input,
+            Self::Allocated(_) => None,
+        }
+    }
+
     fn access(&mut self) -> Access<'_> {
         match self {
             Self::Supplied(output) => Access::write(&mut output.bytes),
@@ -255,9 +290,19 @@ unsafe fn deliver(
     results: Owned<migraphx_arguments>,
     targets: &[Access<'_>],
     declared: &[Shape],
+    in_place: &[Option<&str>],
 ) -> Result<Vec<Shape>> {
-    let (mut shapes, results) = (Vec::new(), Arc::new(results));
-    for (index, (declared, target)) in declared.iter().zip(targets).enumerate() {
+    let (mut shapes, results) = (declared.to_vec(), Arc::new(results));
+    // Another result may be a view of a buffer that is also an input, so those change last.
+    let (last, first): (Vec<_>, Vec<_>) =
+        (0..shapes.len()).partition(|&index| in_place[index].is_some());
+    let is_in_place = |address: *mut c_void| {
+        let offset = |index: usize| address.addr().wrapping_sub(targets[index].as_ptr().addr());
+        last.iter()
+            .any(|&index| offset(index) < declared[index].bytes())
+    };
+    for &index in first.iter().chain(&last) {
+        let (declared, target) = (&declared[index], targets[index]);
         // SAFETY: `declared` is the output with this index.
         let (shape, data) = unsafe { read_result(&results, index, declared) }?;
         let (from, to, bytes) = (data.cast().as_ptr(), target.as_ptr(), shape.bytes());
@@ -267,12 +312,17 @@ unsafe fn deliver(
             "result {index} is {shape}, which is more than the program declares"
         );
         if bytes > 0 && from != to {
+            ensure!(
+                in_place[index].is_none() || !is_in_place(from),
+                NotSupported,
+                "result {index} is a view of another input that is updated in place; give it a buffer of its own"
+            );
             queue.keep_alive(results.clone());
             // SAFETY: both have `bytes` bytes. The source is a declared access, the program's own
             // memory or kept alive above.
             unsafe { copy_async(to, from, bytes, queue.as_raw()) }?;
         }
-        shapes.push(shape);
+        shapes[index] = shape;
     }
     Ok(shapes)
 }

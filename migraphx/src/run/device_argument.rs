@@ -104,6 +104,7 @@ impl DeviceArgument<'static> {
 pub struct DeviceOutput<'a> {
     pub(super) data_type: Option<DataType>,
     pub(super) bytes: DeviceSliceMut<'a, u8>,
+    pub(super) input: Option<&'a str>,
 }
 
 impl<'a> DeviceOutput<'a> {
@@ -111,7 +112,7 @@ impl<'a> DeviceOutput<'a> {
     pub fn new<T: Element + Pod>(buffer: impl Into<DeviceSliceMut<'a, T>>) -> Self {
         Self {
             data_type: Some(T::DATA_TYPE),
-            bytes: buffer.into().into_bytes(),
+            ..Self::from_bytes(buffer.into().into_bytes())
         }
     }
 
@@ -120,7 +121,19 @@ impl<'a> DeviceOutput<'a> {
         Self {
             data_type: None,
             bytes: bytes.into(),
+            input: None,
         }
+    }
+
+    /// Makes the buffer the input `name` too, which has the result's shape: a decoder's past and
+    /// present, or any other state.
+    ///
+    /// An operator that can update its input, such as `GroupQueryAttention`, then does so with no
+    /// copy. Any other result is computed elsewhere, and copied into the buffer after the run.
+    #[must_use]
+    pub fn in_place_of(mut self, name: &'a str) -> Self {
+        self.input = Some(name);
+        self
     }
 }
 

@@ -2,19 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use twox_hash::XxHash3_128;
-
+use super::key;
 use super::load::Saved;
 use super::save::draft_in;
 use crate::compile::CompileOptions;
-use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::mxr;
+use crate::error::{Error, Result, ensure};
 use crate::ffi::target::{Placement, Target};
+use crate::parse::OnnxOptions;
 use crate::program::Program;
 use crate::run::CompiledProgram;
-
-/// Raised when this crate changes what it has MIGraphX compile, so that old entries go unused.
-const RECIPE: u32 = 1;
 
 /// A folder of compiled programs, which saves the minutes that compiling for `gpu` can take.
 ///
@@ -76,11 +72,57 @@ impl Cache {
         options: &CompileOptions,
     ) -> Result<(CompiledProgram, CacheOutcome)> {
         let placement = options.placement(target)?;
-        let key = key(&program, placement, options)?;
-        let path = self.folder.join(format!("{key}.mxr"));
-        let mut outcome = CacheOutcome::Stored;
-        if path.exists() {
-            match load(&path, &key, placement) {
+        let (key, names) = (
+            key::of_program(&program, placement, options)?,
+            program.output_names().to_vec(),
+        );
+        let (mut compiled, outcome) = self.find_or(&key, placement, |entry| {
+            let compiled = program.compile_with(target, options)?;
+            Ok((compiled.save_entry(entry, Some(key.clone())), compiled))
+        })?;
+        // The names are no part of the key.
+        compiled.program.metadata.output_names = names;
+        Ok((compiled, outcome))
+    }
+
+    /// As [`compile`](Self::compile), for the ONNX model in a file, which is parsed only if it has
+    /// no entry. The entry is found by the contents of the model and of its external data.
+    ///
+    /// This runs the machine code in the folder's entry, so trust the folder as you would a library.
+    pub fn compile_onnx(
+        &self,
+        model: impl AsRef<Path>,
+        onnx: &OnnxOptions,
+        target: Target,
+        options: &CompileOptions,
+    ) -> Result<(CompiledProgram, CacheOutcome)> {
+        let (model, placement) = (model.as_ref(), options.placement(target)?);
+        let key = key::of_onnx(model, onnx, placement, options)?;
+        self.find_or(&key, placement, |entry| {
+            let program = Program::parse_onnx_with(model, onnx)?;
+            let is_current = key::of_onnx(model, onnx, placement, options)? == key;
+            ensure!(
+                is_current,
+                Io,
+                "{} changed while it was read",
+                model.display()
+            );
+            let compiled = program.compile_with(target, options)?;
+            Ok((compiled.save_entry(entry, Some(key.clone())), compiled))
+        })
+    }
+
+    /// Loads the entry for `key`. Failing that, `make` gives the program, and says whether it could
+    /// store it at the path.
+    pub(super) fn find_or(
+        &self,
+        key: &str,
+        placement: Placement,
+        make: impl FnOnce(&Path) -> Result<(Result<()>, CompiledProgram)>,
+    ) -> Result<(CompiledProgram, CacheOutcome)> {
+        let (entry, mut outcome) = (self.entry(key), CacheOutcome::Stored);
+        if entry.exists() {
+            match load(&entry, key, placement) {
                 Ok(loaded) => return Ok((loaded, CacheOutcome::Loaded)),
                 Err(reason) => outcome = CacheOutcome::Replaced(reason),
             }
@@ -88,58 +130,26 @@ impl Cache {
         std::fs::create_dir_all(&self.folder)
             .and_then(|()| draft_in(&self.folder))
             .map_err(|error| Error::io("write to the cache folder", &self.folder, error))?;
-        let compiled = program.compile_with(target, options)?;
-        if let Err(reason) = compiled.save_entry(&path, Some(key)) {
-            outcome = CacheOutcome::NotStored(reason);
-        }
-        Ok((compiled, outcome))
+        let (stored, compiled) = make(&entry)?;
+        Ok((
+            compiled,
+            stored.map_or_else(CacheOutcome::NotStored, |()| outcome),
+        ))
+    }
+
+    pub(super) fn entry(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{key}.mxr"))
     }
 }
 
-fn load(path: &Path, key: &str, placement: Placement) -> Result<CompiledProgram> {
+pub(super) fn load(path: &Path, key: &str, placement: Placement) -> Result<CompiledProgram> {
     let saved = Saved::open(path)?;
-    if saved.notes().and_then(|notes| notes.key.as_deref()) != Some(key) {
-        return Err(Error::new(
-            ErrorKind::InvalidFile,
-            format!("{} is not this program's entry", path.display()),
-        ));
-    }
+    let is_due = saved.notes().and_then(|notes| notes.key.as_deref()) == Some(key);
+    ensure!(
+        is_due,
+        InvalidFile,
+        "{} is not this program's entry",
+        path.display()
+    );
     saved.load_compiled(placement.device())
-}
-
-fn key(program: &Program, placement: Placement, options: &CompileOptions) -> Result<String> {
-    let mut hash = XxHash3_128::new();
-    let mut add = |part: &[u8]| {
-        hash.write(&(part.len() as u64).to_le_bytes());
-        hash.write(part);
-    };
-    add(&RECIPE.to_le_bytes());
-    // This holds the version of MIGraphX too.
-    add(&program.in_order(program.saved()?)?);
-    add(&mxr::encode(&program.metadata.rules.encode()));
-    add(placement.target().name().as_bytes());
-    if let Some(device) = placement.device() {
-        add(&[
-            options.offload_copy,
-            options.fast_math,
-            options.exhaustive_tune,
-        ]
-        .map(u8::from));
-        // Kernels are sized for the number of compute units.
-        let units = device.attribute(hip::Attribute::MultiprocessorCount)?;
-        let runtime = hip::version()?;
-        add(format!("{} {units} {runtime}", device.arch()?).as_bytes());
-    }
-    // These switch passes and kernel libraries on and off.
-    let is_setting =
-        |name: &[u8]| name.starts_with(b"MIGRAPHX_") && !name.starts_with(b"MIGRAPHX_TRACE");
-    let mut settings: Vec<_> = std::env::vars_os()
-        .filter(|(name, _)| is_setting(name.as_encoded_bytes()))
-        .collect();
-    settings.sort();
-    for (name, value) in settings {
-        add(name.as_encoded_bytes());
-        add(value.as_encoded_bytes());
-    }
-    Ok(format!("{:032x}", hash.finish_128()))
 }

@@ -25,6 +25,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Notes {
     pub(super) rules: InputRules,
+    pub(super) output_names: Vec<String>,
     /// The GPU architecture that the kernels are for.
     pub(super) arch: Option<String>,
     /// The key of a cache entry.
@@ -34,7 +35,11 @@ pub(super) struct Notes {
 impl Notes {
     fn decode(saved: Node<'_>) -> Result<Self> {
         let text = |key| saved.find(key).map(Node::text).transpose();
+        let names = saved.find("outputs").into_iter().flat_map(Node::items);
         Ok(Self {
+            output_names: names
+                .map(|name| Ok(name.text()?.to_owned()))
+                .collect::<Result<_>>()?,
             rules: InputRules::decode(&saved.field("rules")?.0.to_owned())?,
             arch: text("arch")?.map(str::to_owned),
             key: text("key")?.map(str::to_owned),
@@ -63,6 +68,12 @@ pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
     let mut fields = vec![("rules", notes.rules.encode())];
     fields.extend(notes.arch.as_deref().map(|arch| ("arch", arch.into())));
     fields.extend(notes.key.as_deref().map(|key| ("key", key.into())));
+    if !notes.output_names.is_empty() {
+        fields.push((
+            "outputs",
+            notes.output_names.iter().map(String::as_str).collect(),
+        ));
+    }
     let mut tail = mxr::encode(&mxr::map(fields));
     tail.extend(FORMAT_VERSION.to_le_bytes());
     let mut checksum = XxHash3_128::new();
@@ -114,8 +125,10 @@ fn verify(sealed: &[u8]) -> Result<&[u8]> {
 
 impl Contents {
     pub(super) fn metadata(&self) -> Metadata {
+        let notes = self.notes.clone().unwrap_or_default();
         Metadata {
-            rules: self.notes.clone().unwrap_or_default().rules,
+            rules: notes.rules,
+            output_names: notes.output_names,
             loop_order: Some(self.loop_order.clone()),
             written_inputs: self.written_inputs.clone(),
             ..Metadata::default()

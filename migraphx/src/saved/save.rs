@@ -81,11 +81,20 @@ fn save_sealed(
     arch: Option<String>,
     key: Option<String>,
 ) -> Result<()> {
-    let rules = program.metadata.rules.clone();
+    let (rules, output_names) = (
+        program.metadata.rules.clone(),
+        program.output_names().to_vec(),
+    );
+    let notes = Notes {
+        rules,
+        output_names,
+        arch,
+        key,
+    };
     replace(path, |file| {
         let saved = program.in_order(program.saved_through(file)?)?;
         mxr::write(file, &saved)?;
-        Ok(envelope::seal(&saved, &Notes { rules, arch, key }))
+        Ok(envelope::seal(&saved, &notes))
     })
 }
 

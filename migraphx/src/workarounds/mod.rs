@@ -4,6 +4,8 @@
 //! without its workaround, so a case that fails there means that MIGraphX has been mended. Those for
 //! single ONNX nodes need no call of MIGraphX, and are in model-check/src/onnx/workarounds.
 
+pub(crate) mod attention;
+pub(crate) mod empty_copies;
 pub(crate) mod empty_literals;
 pub(crate) mod form;
 pub(crate) mod host_fill;
@@ -12,4 +14,5 @@ pub(crate) mod instructions;
 pub(crate) mod loop_order;
 pub(crate) mod scratch_name;
 pub(crate) mod sub_modules;
+pub(crate) mod trivial_transposes;
 pub(crate) mod written_inputs;

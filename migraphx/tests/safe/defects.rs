@@ -30,6 +30,9 @@ pub(crate) fn cases() -> Vec<Trial> {
     ]
 }
 
+/// Said once the crate has got a program right, before MIGraphX alone dies of it.
+pub(crate) const RIGHT: &str = "right so far";
+
 #[track_caller]
 fn succeeds(status: Result<migraphx_status, sys::LoadError>) {
     assert_eq!(status.unwrap(), migraphx_status::migraphx_status_success);
@@ -56,11 +59,12 @@ pub(crate) fn compile_bare(program: Program, target: Target) -> CompiledProgram 
 }
 
 /// Asserts that `body` ends its process with `signal`, after saying `last_words`.
-pub(crate) fn dies(signal: i32, last_words: &str, body: impl FnOnce() -> Outcome) {
+pub(crate) fn dies(signal: i32, last_words: &[&str], body: impl FnOnce() -> Outcome) {
     let output = isolated_output(&[], || body().unwrap());
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(
-        output.status.signal() == Some(signal) && said.contains(last_words),
+        output.status.signal() == Some(signal)
+            && last_words.iter().all(|words| said.contains(words)),
         "{}: {said}",
         output.status
     );
@@ -109,12 +113,12 @@ fn an_if_binds_the_wrong_inputs() {
 }
 
 fn a_branch_that_returns_an_outer_value_never_compiles() {
-    dies(libc::SIGPROF, "right so far", || {
+    dies(libc::SIGPROF, &[RIGHT], || {
         assert_eq!(
             choose(choice(false)?.compile(Target::Gpu)?)?,
             [vector(&[1_f32, 2.])]
         );
-        eprintln!("right so far");
+        eprintln!("{RIGHT}");
         // SAFETY: zeros are a valid timer, which counts the process's CPU time. There is no kernel
         // to compile, so a second is ample.
         unsafe {
@@ -148,7 +152,7 @@ fn saving_loses_the_order_of_a_loops_parameters() {
 fn an_input_called_scratch_aborts() {
     dies(
         libc::SIGABRT,
-        "get_parameter_shape(name) == shape{}",
+        &["get_parameter_shape(name) == shape{}"],
         || {
             let graph = Graph::new().input("scratch", Type::F32, &[1]);
             let model = graph.op("Identity", &["scratch"], "y").output("y").model();
@@ -201,11 +205,11 @@ fn fill_has_the_cpu_write_to_device_memory() {
     // Many cards map their memory for the CPU.
     Target::Gpu.load().unwrap();
     testkit::softgpu::require();
-    dies(libc::SIGSEGV, "right so far", || {
+    dies(libc::SIGSEGV, &[RIGHT], || {
         let inputs = filling()?.generate_inputs(0)?;
         let results = filling()?.compile(Target::Gpu)?.eval(&inputs)?;
         assert_eq!(results[0], vector(&[5_f32; 2]));
-        eprintln!("right so far");
+        eprintln!("{RIGHT}");
         compile_bare(filling()?, Target::Gpu).eval(&inputs)?;
         Ok(())
     });

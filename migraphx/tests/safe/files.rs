@@ -27,6 +27,7 @@ pub(crate) fn cases() -> Vec<Trial> {
         both_spellings_of_a_dynamic_dimension_pass,
         programs_pass_through_their_c_handles,
         the_cache_tells_programs_apart,
+        the_key_is_that_of_the_first_release,
         no_key_is_made_of_part_of_a_program,
         the_cache_replaces_a_bad_entry,
         threads_share_a_cache,
@@ -352,6 +353,21 @@ fn the_cache_tells_programs_apart() -> Outcome {
         cached_constant(&Cache::new(&entries(cache.folder())?[0]), 1),
         Io,
         "cannot write to the cache folder",
+    );
+    Ok(())
+}
+
+/// Entries that a release has stored must still be found.
+fn the_key_is_that_of_the_first_release() -> Outcome {
+    let has_setting = std::env::vars().any(|(name, _)| name.starts_with("MIGRAPHX_"));
+    if has_setting || migraphx::version()?.to_string() != "2.14.0" {
+        testkit::skip("the key is known for MIGraphX 2.14.0 with no settings");
+    }
+    let folder = tempfile::tempdir()?;
+    Cache::new(folder.path()).compile(two_value_loop()?, Target::Ref, &CompileOptions::new())?;
+    assert_eq!(
+        entries(folder.path())?,
+        [folder.path().join("342a53048ad0c12e49c27483400e1cc8.mxr")]
     );
     Ok(())
 }

@@ -27,6 +27,8 @@ pub struct Checked {
     pub warnings: Vec<String>,
     /// Whether any node holds a graph.
     pub has_subgraphs: bool,
+    /// Whether any node, in any graph, is a `GroupQueryAttention`.
+    pub has_attention: bool,
     /// Whether any tensor lies in another file.
     pub has_external_data: bool,
     edits: Vec<Edit>,
@@ -50,11 +52,14 @@ pub fn check(source: Source, folder: Option<&Path>, settings: &Settings) -> Resu
         edits,
         warnings,
     } = walk.findings;
+    let graphs = graph.with_subgraphs();
+    let mut all_nodes = graphs.iter().flat_map(|graph| &graph.nodes);
     Ok(Checked {
         outputs: graph.outputs.iter().map(|info| info.name.clone()).collect(),
         rules: rules.sorted(),
         warnings,
-        has_subgraphs: graph.with_subgraphs().len() > 1,
+        has_subgraphs: graphs.len() > 1,
+        has_attention: all_nodes.any(|node| node.operator == "GroupQueryAttention"),
         has_external_data,
         edits,
         nodes: Vec::from_iter(nodes.map(|node| (node.field.clone(), node.to_string()))),

@@ -8,4 +8,5 @@ mod tensor;
 
 pub use model_check::onnx::{Dimension as OnnxDimension, Metadata as OnnxMetadata};
 pub use options::OnnxOptions;
+pub(crate) use program::external_files;
 pub use signature::{OnnxSignature, OnnxValue};

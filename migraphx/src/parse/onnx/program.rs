@@ -1,6 +1,6 @@
 //! Turning an ONNX model into a program.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use migraphx_sys::migraphx_program;
 use model_check::{Source, onnx};
@@ -38,6 +38,12 @@ impl Program {
     }
 }
 
+/// The files, besides `model`, that parsing it would read.
+pub(crate) fn external_files(model: &Path, options: &OnnxOptions) -> Result<Vec<PathBuf>> {
+    let folder = options.external_data.as_deref().or(model.parent());
+    Input::File(model).read(|source| Ok(onnx::external_files(source, folder)?))
+}
+
 fn parse(input: Input, options: &OnnxOptions) -> Result<Program> {
     input.read(|source| {
         let inputs = || Ok::<_, Error>(onnx::describe(input.source()?)?.inputs);
@@ -48,7 +54,12 @@ fn parse(input: Input, options: &OnnxOptions) -> Result<Program> {
         if options.unchecked {
             // SAFETY: whoever set the option has vouched for the model.
             let handle = unsafe { parse_as_it_is(input, None, &applied) }?;
-            return Program::new(handle, Metadata::default());
+            let mut program = Program::new(handle, Metadata::default())?;
+            let outputs = onnx::describe(source).map(|model| model.outputs).unwrap_or_default();
+            if outputs.len() == program.output_shapes().len() {
+                program.metadata.output_names = outputs.into_iter().map(|each| each.name).collect();
+            }
+            return Ok(program);
         }
         parse_checked(input, source, &applied).map_err(|error| {
             let inputs = inputs().unwrap_or_default();
@@ -94,12 +105,14 @@ fn parse_checked(input: Input, source: Source, options: &OnnxOptions) -> Result<
     let metadata = Metadata {
         rules: checked.rules,
         loop_order: (!checked.has_subgraphs).then(Default::default),
+        output_names: checked.outputs,
+        lacks_attention: !checked.has_attention,
         ..Metadata::default()
     };
     let program = Program::new(handle, metadata)?;
 
     // The results that remain would silently move up.
-    let (made, outputs) = (program.output_shapes().len(), checked.outputs);
+    let (made, outputs) = (program.output_shapes().len(), program.output_names());
     ensure!(
         made == outputs.len(),
         NotSupported,

@@ -60,6 +60,7 @@ fn notes() -> Notes {
         rules,
         arch: Some("gfx1030".into()),
         key: Some("k".into()),
+        ..Notes::default()
     }
 }
 
