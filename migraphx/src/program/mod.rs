@@ -126,7 +126,8 @@ impl Program {
         &self.metadata.output_names
     }
 
-    /// The position of the result `name` among those of a run.
+    /// The position of the result `name` among those of a run. An unknown name is an
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) error that lists the known ones.
     pub fn output_index(&self, name: &str) -> Result<usize> {
         let names = self.output_names();
         match names.iter().position(|other| other == name) {

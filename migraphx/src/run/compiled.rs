@@ -145,6 +145,11 @@ impl CompiledProgram {
     /// `inputs` is an array of pairs, or a reference to [`Inputs`]. There is one for each parameter,
     /// with its type and lengths and any strides. Before any work starts they are checked for that,
     /// and for indices and divisors out of range. They are never changed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) names the input that does not fit, and
+    /// [`WrongMemory`](crate::ErrorKind::WrongMemory) means that the program needs `enqueue`.
     #[doc(alias = "migraphx_program_run", alias = "migraphx_arguments_get")]
     pub fn eval<'a>(
         &mut self,

@@ -129,7 +129,8 @@ impl<'a> DeviceOutput<'a> {
     /// present, or any other state.
     ///
     /// An operator that can update its input, such as `GroupQueryAttention`, then does so with no
-    /// copy. Any other result is computed elsewhere, and copied into the buffer after the run.
+    /// copy. Any other result is computed elsewhere, and copied into the buffer after the run. If it
+    /// is a view of another such buffer, the run gives [`NotSupported`](crate::ErrorKind::NotSupported).
     #[must_use]
     pub fn in_place_of(mut self, name: &'a str) -> Self {
         self.input = Some(name);

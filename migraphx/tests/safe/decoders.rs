@@ -328,7 +328,10 @@ fn an_empty_past_fails_on_migraphx_alone() {
             .eval(inputs)
             .unwrap_err();
         assert!(error.to_string().contains("Gpu register failed"), "{error}");
-        assert_eq!(program()?.compile(Target::Gpu)?.eval(inputs)?, [x.clone()]);
+        assert_eq!(
+            program()?.compile(Target::Gpu)?.eval(inputs)?,
+            [Argument::from_slice(&[1, 2], &[1_f32, 2.])?]
+        );
 
         let (passing, none) = (
             single("identity", &[("x", floats(&[0]))])?,

@@ -246,7 +246,7 @@ fn a_crash_a_limit_or_a_cancellation_leaves_nothing() {
         );
         let fails = |site: &Site, isolation: Isolation, kind, text| {
             refused(site.isolate(&unchecked(), &isolation), kind, text);
-            assert_eq!(entries(site.cache.folder()).unwrap(), [PathBuf::new(); 0]);
+            assert_eq!(entries(site.cache.folder()).unwrap(), Vec::<PathBuf>::new());
             // SAFETY: the status may be null.
             let child = unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) };
             assert_eq!(child, -1, "a child is left");
