@@ -13,6 +13,9 @@ pub(crate) struct Defects {
     pub(crate) copies_on_the_null_stream: bool,
     /// It clears the workspace of an implicit matrix product on the null stream.
     pub(crate) clears_on_the_null_stream: bool,
+    /// The variables that decide whether an LSTM's forward and backward passes use several streams.
+    /// Those wait for one another in a circle, and HIP follows it for ever when a capture ends.
+    pub(crate) lstm_stream_switches: [Option<&'static str>; 2],
     /// Batch norm would read `bf16` as `f32`, and the keys of its kernels lack the layout.
     pub(crate) lacks_bf16_and_channels_last: bool,
 }
@@ -26,6 +29,10 @@ impl Defects {
             copies_break_captures: rocm_6_2 || hip.major() >= 7,
             copies_on_the_null_stream: rocm_6_2,
             clears_on_the_null_stream: rocm_6_2 && hip < Version::new(6, 2, 41134),
+            lstm_stream_switches: match rocm_6_2 {
+                true => [Some("MIOPEN_RNNFWD_exp"), None],
+                false => [Some("MIOPEN_RNNFWD_EXP"), Some("MIOPEN_RNNBWDMS_EXP")],
+            },
             lacks_bf16_and_channels_last: miopen < Version::new(3, 4, 0),
         }
     }

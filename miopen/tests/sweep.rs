@@ -406,7 +406,7 @@ fn rnn() -> Result<()> {
             RnnInputs::new(&x, &w).first_state(RnnState::hidden(&hx)),
             &mut Reserve::new(),
         );
-        s.may_refuse = cell != RnnCell::Lstm;
+        s.may_refuse = cell != RnnCell::Lstm || steps >= 32;
         let (output, state) = (plan.output(), plan.state());
         s.check([output, state], |h, [y, hy]| {
             plan.forward(h, inputs, y, RnnStateMut::hidden(hy))

@@ -11,7 +11,7 @@ use crate::reference::Array;
 use crate::support::{Gpu, Number, describe};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["graphs" => activations, fused_batch_norm, lrn_across_channels, every_convolution_solution, recurrent_networks]
+    cases!["graphs" => activations, fused_batch_norm, lrn_across_channels, every_convolution_solution, recurrent_networks, long_lstms, long_lstms_on_one_stream]
 }
 
 /// Holds what a graph of `operation` writes to what the call itself does, which it returns. A
@@ -112,16 +112,41 @@ fn every_convolution_solution() -> Result<()> {
 }
 
 fn recurrent_networks() -> Result<()> {
-    let (gpu, version) = (Gpu::new(), hip::version()?);
-    let (handle, old) = (&gpu.handle, (version.major(), version.minor()) < (7, 1));
-    // Whether inference, training and the backward pass can be captured.
-    for (cell, layers, steps, expected) in [
+    let old = hip::version()? < hip::Version::new(7, 1, 0);
+    capture_networks(&[
         (RnnCell::Lstm, 1, 2, [true; 3]),
         (RnnCell::Gru, 1, 2, [!old; 3]),
         (RnnCell::Tanh, 1, 2, [false, !old, false]),
         (RnnCell::Tanh, 2, 2, [!old; 3]),
         (RnnCell::Tanh, 2, 1, [false, !old, !old]),
-    ] {
+    ])
+}
+
+/// In C the end of these captures overflows the stack.
+fn long_lstms() -> Result<()> {
+    let is_single = miopen::version()? < miopen::Version::new(3, 3, 0);
+    capture_networks(&[
+        (RnnCell::Lstm, 1, 32, [true, true, is_single]),
+        (RnnCell::Lstm, 2, 32, [false, false, is_single]),
+    ])
+}
+
+fn long_lstms_on_one_stream() {
+    let switches = [
+        "MIOPEN_RNNFWD_exp",
+        "MIOPEN_RNNFWD_EXP",
+        "MIOPEN_RNNBWDMS_EXP",
+    ];
+    testkit::isolated(&switches.map(|name| (name, "0")), || {
+        capture_networks(&[(RnnCell::Lstm, 2, 32, [true; 3])]).unwrap()
+    });
+}
+
+/// Each has its layers and steps, and whether inference, training and the backward pass are captured.
+fn capture_networks(networks: &[(RnnCell, usize, usize, [bool; 3])]) -> Result<()> {
+    let gpu = Gpu::new();
+    let handle = &gpu.handle;
+    for &(cell, layers, steps, expected) in networks {
         let rnn = Rnn::new(cell, 2, 2).layers(layers);
         let plan = RnnPlan::new(handle, &rnn, DataType::F32, steps, 2)?;
         let [x, w, dy, mut hy] = [plan.input(), plan.weights(), plan.output(), plan.state()]

@@ -2,6 +2,7 @@
 
 use binding::{call, ensure};
 
+use super::capture::Way;
 use super::network::RnnCell;
 use super::plan::RnnPlan;
 use super::state::{RnnState, RnnStateMut};
@@ -75,7 +76,7 @@ impl RnnPlan {
         Operation::perform(handle, "RNN forward", |operation| {
             let copies =
                 self.launches.copies_output || self.launches.copies_state && last.hidden.is_some();
-            let inputs = self.inputs(handle, inputs, copies)?;
+            let inputs = self.inputs(handle, inputs, Way::Forward, copies)?;
             self.run_forward(operation, inputs, y.into(), last, Operand::ABSENT, copies)
         })
     }
@@ -91,7 +92,7 @@ impl RnnPlan {
         reserve: &mut Reserve,
     ) -> Result<()> {
         Operation::perform(handle, "RNN forward", |operation| {
-            let inputs = self.inputs(handle, inputs, false)?;
+            let inputs = self.inputs(handle, inputs, Way::Forward, false)?;
             reserve.fill(handle, self.origin, |saved| {
                 self.run_forward(
                     operation,
@@ -118,7 +119,7 @@ impl RnnPlan {
     ) -> Result<()> {
         Operation::perform(handle, "RNN backward", |operation| {
             let copies = self.launches.copies_output;
-            let [x, w, hx, cx] = self.inputs(handle, inputs, copies)?;
+            let [x, w, hx, cx] = self.inputs(handle, inputs, Way::Backward, copies)?;
             let dy = Operand::input("dy", dy.into()).fitting(self.output())?;
             let [dhy, dcy] =
                 self.states([("dhy", dlast.hidden), ("dcy", dlast.cell)], Operand::input)?;
@@ -304,9 +305,10 @@ impl RnnPlan {
         &'a self,
         handle: &Handle,
         inputs: RnnInputs<'a, T>,
+        way: Way,
         copies: bool,
     ) -> Result<[Operand<'a>; 4]> {
-        self.launches.admit(handle, copies)?;
+        self.launches.admit(handle, way, copies)?;
         handle.bound.require_device("the plan", self.device)?;
         let x = Operand::input("x", inputs.x).fitting(self.input())?;
         let w = Operand::input("w", inputs.w).fitting(self.weights())?;
