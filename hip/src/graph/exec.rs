@@ -23,7 +23,7 @@ impl Graph {
         let mut exec = null_mut();
         // SAFETY: the graph is alive and locked, and the new instance is ours.
         unsafe {
-            self.with_raw(|raw| call!(hipGraphInstantiateWithFlags(&mut exec, raw, 0)))?;
+            self.with_launchable(|raw| call!(hipGraphInstantiateWithFlags(&mut exec, raw, 0)))?;
             Ok(GraphExec::from_raw(self, exec))
         }
     }
@@ -200,7 +200,7 @@ impl GraphExec {
         );
         // SAFETY: the instance is idle, the graph is locked and has nodes of the same classes, and
         // the pointers are to locals.
-        let updated = graph.with_raw(|raw| unsafe {
+        let updated = graph.with_launchable(|raw| unsafe {
             call!(hipGraphExecUpdate(
                 self.as_raw(),
                 raw,

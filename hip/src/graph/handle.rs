@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use hip_sys::{hipGraph_t, ihipGraph};
 
+use super::ends::with_single_ends;
 use super::outline::Outline;
 use crate::device::Device;
 use crate::error::Result;
@@ -99,7 +100,16 @@ impl Graph {
         self.with_raw(|raw| unsafe { Outline::of(raw, &self.0.copies) })
     }
 
-    pub(super) fn with_raw<R>(&self, action: impl FnOnce(hipGraph_t) -> Result<R>) -> Result<R> {
+    /// For the calls that make an instance from the graph.
+    pub(super) fn with_launchable(
+        &self,
+        action: impl FnOnce(hipGraph_t) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: the graph is alive and locked.
+        self.with_raw(|raw| unsafe { with_single_ends(raw, || action(raw)) })
+    }
+
+    fn with_raw<R>(&self, action: impl FnOnce(hipGraph_t) -> Result<R>) -> Result<R> {
         let _current = self.device().enter()?;
         action(lock(&self.0.raw).0)
     }

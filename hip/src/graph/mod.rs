@@ -1,6 +1,7 @@
 //! Graphs: work that is captured once and launched many times.
 
 mod capture;
+mod ends;
 mod exec;
 mod handle;
 mod outline;

@@ -13,6 +13,36 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::call;
 use crate::order::CopyForm;
 
+/// A graph's nodes, and the two ends of each dependency.
+pub(super) struct Links {
+    pub(super) nodes: Vec<hipGraphNode_t>,
+    pub(super) from: Vec<hipGraphNode_t>,
+    pub(super) to: Vec<hipGraphNode_t>,
+}
+
+impl Links {
+    /// # Safety
+    /// `graph` is alive, and no other thread uses it.
+    pub(super) unsafe fn of(graph: hipGraph_t) -> Result<Self> {
+        // SAFETY: the caller vouches for the graph, and each array has room for `count`.
+        unsafe {
+            let mut count = 0;
+            call!(hipGraphGetNodes(graph, null_mut(), &mut count))?;
+            let mut nodes = vec![null_mut(); count];
+            if count > 0 {
+                call!(hipGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count))?;
+            }
+            call!(hipGraphGetEdges(graph, null_mut(), null_mut(), &mut count))?;
+            let (mut from, mut to) = (vec![null_mut(); count], vec![null_mut(); count]);
+            if count > 0 {
+                let (from, to) = (from.as_mut_ptr(), to.as_mut_ptr());
+                call!(hipGraphGetEdges(graph, from, to, &mut count))?;
+            }
+            Ok(Self { nodes, from, to })
+        }
+    }
+}
+
 /// What is known of a node beyond its type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Class {
@@ -39,22 +69,12 @@ impl Outline {
     /// # Safety
     /// `graph` is alive, and no other thread uses it.
     pub(super) unsafe fn of(graph: hipGraph_t, copies: &HashMap<usize, CopyForm>) -> Result<Self> {
-        // SAFETY: the caller vouches for the graph, and each array has room for `count`.
-        let (handles, from, to) = unsafe {
-            let mut count = 0;
-            call!(hipGraphGetNodes(graph, null_mut(), &mut count))?;
-            let mut handles = vec![null_mut(); count];
-            if count > 0 {
-                call!(hipGraphGetNodes(graph, handles.as_mut_ptr(), &mut count))?;
-            }
-            call!(hipGraphGetEdges(graph, null_mut(), null_mut(), &mut count))?;
-            let (mut from, mut to) = (vec![null_mut(); count], vec![null_mut(); count]);
-            if count > 0 {
-                let (from, to) = (from.as_mut_ptr(), to.as_mut_ptr());
-                call!(hipGraphGetEdges(graph, from, to, &mut count))?;
-            }
-            (handles, from, to)
-        };
+        // SAFETY: the caller vouches for the graph.
+        let Links {
+            nodes: handles,
+            from,
+            to,
+        } = unsafe { Links::of(graph) }?;
         // SAFETY: the nodes are the graph's.
         let describe = |&node: &hipGraphNode_t| unsafe { Node::of(node, copies) };
         let mut nodes = handles.iter().map(describe).collect::<Result<Vec<_>>>()?;

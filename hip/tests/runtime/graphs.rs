@@ -8,6 +8,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["graphs" =>
         launches_are_ordered_against_other_streams,
         branches_stay_parallel_unless_they_conflict,
+        loose_branches_stay_within_their_launch,
         allocating_and_dropping_do_not_break_a_capture,
         other_threads_are_not_captured,
         an_update_switches_buffers,
@@ -60,6 +61,33 @@ fn branches_stay_parallel_unless_they_conflict() {
             assert_eq!((graph.node_count()?, graph.edge_count()?), (4, edges));
             graph.instantiate()?.launch(&origin)?;
             assert_eq!(fork.download(&out)?, [expected]);
+        }
+        Ok(())
+    });
+}
+
+/// More branches than HIP has streams for, with no node before them or after.
+fn loose_branches_stay_within_their_launch() {
+    delayed(|| {
+        let (origin, forks, mix) = (stream(), [(); 9].map(|()| stream()), Mix::load(device())?);
+        let (mut x, mut out) = (origin.zeros(1)?, origin.zeros(forks.len())?);
+        let graph = origin.capture(|| {
+            let start = origin.record_event()?;
+            for (at, fork) in forks.iter().enumerate() {
+                fork.wait(&start)?;
+                mix.launch(fork, &x, &x, out.slice_mut(at..=at)?)?;
+                origin.wait(&fork.record_event()?)?;
+            }
+            Ok(())
+        })?;
+        let mut exec = graph.instantiate()?;
+        assert_eq!((graph.node_count()?, graph.edge_count()?), (9, 0));
+        for value in 1..10 {
+            origin.fill(&mut out, 0)?;
+            origin.fill(&mut x, value)?;
+            exec.launch(&origin)?;
+            origin.fill(&mut x, 0)?;
+            assert_eq!(origin.download(&out)?, [3 * value; 9]);
         }
         Ok(())
     });

@@ -41,6 +41,7 @@ fn every_waiter_and_drop_ends() {
 }
 
 fn fault_under_waiters() -> Result<()> {
+    let gpu = device();
     let (stream, allocator, pool) = (
         stream(),
         Allocator::new(device()),
@@ -74,7 +75,7 @@ fn fault_under_waiters() -> Result<()> {
         &|| stream.synchronize(),
         &|| event.synchronize(),
         &|| pinned.read().map(drop),
-        &|| device().synchronize(),
+        &|| gpu.synchronize(),
     ];
     std::thread::scope(|scope| {
         // Either way they must fail, but a wait that is under way is the harder case.
@@ -96,7 +97,7 @@ fn fault_under_waiters() -> Result<()> {
     let (ran, callback) = mpsc::channel();
     is_fault(stream.callback(move || ran.send(()).unwrap()));
     assert_eq!(callback.try_recv(), Err(mpsc::TryRecvError::Disconnected));
-    is_fault(Stream::new(device()).map(drop));
+    is_fault(Stream::new(gpu).map(drop));
     drop((
         exec, buffers, pinned, go, kernel, event, allocator, pool, stream,
     ));
