@@ -72,7 +72,7 @@ impl Bench {
     }
 
     pub(crate) fn wants(&self, job: &str) -> bool {
-        job.contains(&self.filter)
+        self.filter.split('|').any(|part| job.contains(part))
     }
 
     /// Prints one row. Each contender does the job `repeats` times in a call.

@@ -1,12 +1,16 @@
 //! Counts instructions with callgrind. Unlike times, the counts mean something on any machine.
 
-use std::{env, fs, process::Command};
+use std::{env, fs, hint::black_box, path::Path, process::Command, ptr::null_mut};
+
+use rocm::hip::{Allocator, DeviceBuffer, Event, EventOptions, Stream};
 
 use crate::{
     harness::{Bench, Result},
     inference::OneAdd,
     launches::Lane,
-    raw::HipRuntime,
+    objects::BYTES,
+    operands::{FORMS, Operands},
+    raw::{HipRuntime, Raw},
     rig::Rig,
 };
 
@@ -33,17 +37,20 @@ fn count(job: &str, leaving_out: Option<&str>) -> Result<f64> {
 }
 
 fn total(job: &str, repeats: usize, leaving_out: Option<&str>) -> Result<f64> {
-    let profile = tempfile::NamedTempFile::new()?;
-    let toggles = ["counted_section"]
-        .into_iter()
-        .chain(leaving_out)
-        .map(|name| format!("--toggle-collect={name}"));
-    let mut callgrind = Command::new("valgrind");
-    callgrind
+    Ok(totals(job, repeats, leaving_out.as_slice())?[0])
+}
+
+/// The instructions in each counted section of a process that runs `job`.
+fn totals(job: &str, repeats: usize, leaving_out: &[&str]) -> Result<Vec<f64>> {
+    let folder = tempfile::tempdir()?;
+    let (profile, section) = (folder.path().join("profile"), "counted_section");
+    let toggles =
+        ([&section].into_iter().chain(leaving_out)).map(|name| format!("--toggle-collect={name}"));
+    let status = Command::new("valgrind")
         .args(["--quiet", "--tool=callgrind"])
-        .args(toggles);
-    callgrind.arg(format!("--callgrind-out-file={}", profile.path().display()));
-    let status = callgrind
+        .args(toggles)
+        .args(["zero-before", "dump-after"].map(|action| format!("--{action}={section}")))
+        .arg(format!("--callgrind-out-file={}", profile.display()))
         .arg(env::current_exe()?)
         .arg("--instructions")
         .env(JOB, job)
@@ -55,7 +62,15 @@ fn total(job: &str, repeats: usize, leaving_out: Option<&str>) -> Result<f64> {
     {
         Err(format!("{job} failed under callgrind"))?;
     }
-    let profile = fs::read_to_string(profile)?;
+    let dumps = (1..).map(|number| profile.with_extension(number.to_string()));
+    (dumps
+        .take_while(|dump| dump.exists())
+        .map(|dump| total_in(&dump)))
+    .collect()
+}
+
+fn total_in(dump: &Path) -> Result<f64> {
+    let profile = fs::read_to_string(dump)?;
     let total = profile
         .lines()
         .find_map(|line| line.strip_prefix("totals:"))
@@ -63,16 +78,77 @@ fn total(job: &str, repeats: usize, leaving_out: Option<&str>) -> Result<f64> {
     Ok(total.trim().parse()?)
 }
 
+/// HIP's jobs, in the order in which [`count_hip`] runs them. They share one process, since HIP takes
+/// minutes to start under callgrind.
+fn hip_jobs() -> impl Iterator<Item = &'static str> {
+    let others = [
+        "replay a graph",
+        "record an event and wait for it",
+        "allocate and free",
+        "take and drop from the allocator",
+    ];
+    (["launch with three buffers"]
+        .into_iter()
+        .chain(FORMS.map(|(job, _)| job)))
+    .chain(others)
+}
+
+/// The calls that do the work. What is inside HIP's other calls counts as ours.
+const HIP_CALLS: [&str; 6] = [
+    "hipModuleLaunchKernel",
+    "hipGraphLaunch",
+    "hipEventRecord",
+    "hipStreamWaitEvent",
+    "hipMalloc",
+    "hipFree",
+];
+
+/// Leaves out what only the first calls do.
+fn count_warm(mut job: impl FnMut() -> Result<()>) -> Result<()> {
+    (0..3).try_for_each(|_| job())?;
+    count_here(job)
+}
+
+/// Each job twice: raw, and then ours.
+fn count_hip() -> Result<()> {
+    type R = HipRuntime;
+    let rig = Rig::new()?;
+    let (mut lane, mut operands) = (Lane::new(&rig)?, Operands::new(&rig)?);
+    count_warm(|| lane.launch_raw::<R>())?;
+    count_warm(|| Ok(lane.launch()?))?;
+    for (_, launch) in FORMS {
+        count_warm(|| operands.raw::<R>())?;
+        count_warm(|| launch(&mut operands))?;
+    }
+    let (first, second) = (lane.stream.clone(), Stream::new(rig.device)?);
+    let mut graph = first.capture(|| lane.launch())?.instantiate()?;
+    let event = Event::with_options(rig.device, EventOptions::new().timing(false))?;
+    let (raw_first, raw_second, allocator) =
+        (first.as_raw(), second.as_raw(), Allocator::new(rig.device));
+    // SAFETY: the handles are alive, and the new memory is never read.
+    unsafe {
+        count_warm(|| R::launch_graph(graph.as_raw(), raw_first))?;
+        count_warm(|| Ok(graph.launch(&first)?))?;
+        count_warm(|| {
+            R::record(event.as_raw(), raw_first).and_then(|()| R::wait(raw_second, event.as_raw()))
+        })?;
+        count_warm(|| Ok(first.record(&event).and_then(|()| second.wait(&event))?))?;
+        let mut memory = null_mut();
+        let mut raw_allocation = || R::allocate(&mut memory, BYTES).and_then(|()| R::free(memory));
+        count_warm(&mut raw_allocation)?;
+        count_warm(|| {
+            Ok(drop(black_box(DeviceBuffer::<u8>::uninit(
+                rig.device, BYTES,
+            )?)))
+        })?;
+        count_warm(&mut raw_allocation)?;
+        count_warm(|| Ok(drop(black_box(allocator.uninit::<u8>(&first, BYTES)?))))
+    }
+}
+
 pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
-        Ok(job @ ("raw launch" | "our launch")) => {
-            let rig = Rig::new()?;
-            let mut lane = Lane::new(&rig)?;
-            match job {
-                "raw launch" => count_here(|| lane.launch_raw::<HipRuntime>()),
-                _ => count_here(|| Ok(lane.launch()?)),
-            }
-        }
+        Ok("HIP") => count_hip(),
         #[cfg(feature = "rocblas")]
         Ok(job @ ("raw GEMM" | "our GEMM" | "our GEMM and views")) => {
             let stream = rocm::hip::Stream::new(rocm::hip::Device::new(0)?)?;
@@ -87,11 +163,15 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
         Ok("our eval") => OneAdd::new().and_then(|mut add| count_here(|| add.ours())),
         _ => {
             println!("| job | raw | ours | |\n|---|---|---|---|");
-            let job = "launch with three buffers, outside HIP";
-            if bench.wants(job) {
-                let hip = Some("hipModuleLaunchKernel");
-                let (raw, ours) = (count("raw launch", hip)?, count("our launch", hip)?);
-                println!("| {job} | {raw:.0} | {ours:.0} | {:+.0} |", ours - raw);
+            if hip_jobs().any(|job| bench.wants(job)) {
+                let totals = totals("HIP", 100, &HIP_CALLS)?;
+                for (job, pair) in hip_jobs().zip(totals.chunks(2)) {
+                    let (raw, ours) = (pair[0] / 100.0, pair[1] / 100.0);
+                    println!(
+                        "| {job}, outside HIP | {raw:.0} | {ours:.0} | {:+.0} |",
+                        ours - raw
+                    );
+                }
             }
             if cfg!(feature = "rocblas") && bench.wants("GEMM") {
                 let raw = count("raw GEMM", Some("rocblas_gemm_ex"))?;

@@ -19,7 +19,7 @@ use crate::{
 /// A stream with three buffers of one block each.
 pub(crate) struct Lane<'a> {
     rig: &'a Rig,
-    stream: Stream,
+    pub(crate) stream: Stream,
     buffers: [DeviceBuffer<f32>; 3],
 }
 

@@ -10,12 +10,14 @@ mod instructions;
 mod launches;
 mod numerics;
 mod objects;
+mod operands;
 mod plot;
 #[cfg(feature = "rocblas")]
 mod products;
 mod raw;
 mod rig;
 mod row;
+mod transfers;
 
 use harness::{Bench, Result};
 use raw::{CudaDriver, HipRuntime, Raw};
@@ -23,11 +25,16 @@ use rig::Rig;
 
 fn measure_hip<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
     launches::three_buffers::<R>(bench, rig)?;
+    operands::launches::<R>(bench, rig)?;
     launches::from_eight_threads::<R>(bench, rig)?;
     launches::graph_replay::<R>(bench, rig)?;
     objects::allocate_and_free::<R>(bench, rig)?;
     objects::allocate_and_free_in_stream_order::<R>(bench, rig)?;
+    objects::take_and_drop::<R>(bench, rig)?;
     objects::events::<R>(bench, rig)?;
+    transfers::write_behind_work::<R>(bench, rig)?;
+    transfers::large_write::<R>(bench, rig)?;
+    transfers::download::<R>(bench, rig)?;
     copies::small::<R>(bench, rig)?;
     copies::large::<R>(bench, rig)?;
     copies::pipeline::<R>(bench, rig)?;

@@ -3,7 +3,7 @@
 use std::{hint::black_box, ptr::null_mut};
 
 use cudarc::driver::sys::CUevent_flags;
-use rocm::hip::{DeviceBuffer, Event, EventOptions, MemoryPool, Stream};
+use rocm::hip::{Allocator, DeviceBuffer, Event, EventOptions, MemoryPool, Stream};
 
 use crate::{
     harness::{Bench, Contender, Result, time},
@@ -11,7 +11,7 @@ use crate::{
     rig::{Cudarc, Rig},
 };
 
-const BYTES: usize = 4096;
+pub(crate) const BYTES: usize = 4096;
 
 /// cudarc allocates in stream order only, so it takes part in the next job.
 pub(crate) fn allocate_and_free<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
@@ -91,6 +91,40 @@ pub(crate) fn allocate_and_free_in_stream_order<R: Raw>(
             .as_mut()
             .map(|run| run as Contender),
     )
+}
+
+/// Against the platform's own stream-ordered allocator.
+pub(crate) fn take_and_drop<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
+    let (repeats, stream) = (bench.size(200, 5), Stream::new(rig.device)?);
+    let (allocator, mut neighbour) = (Allocator::new(rig.device), null_mut());
+    // SAFETY: the stream is alive, and the memory is freed below.
+    unsafe { R::allocate_in_order(&mut neighbour, BYTES, stream.as_raw()) }?;
+    bench.compare(
+        "take and drop from the allocator",
+        repeats,
+        &mut || {
+            time(repeats, || {
+                let (mut memory, stream) = (null_mut(), stream.as_raw());
+                // SAFETY: the memory is new, and nothing uses it.
+                unsafe {
+                    R::allocate_in_order(&mut memory, BYTES, stream)
+                        .and_then(|()| R::free_on(memory, stream))
+                }
+            })
+        },
+        &mut || {
+            time(repeats, || {
+                // SAFETY: the buffer is never read.
+                drop(black_box(unsafe {
+                    allocator.uninit::<u8>(&stream, black_box(BYTES))
+                }?));
+                Ok(())
+            })
+        },
+        None,
+    )?;
+    // SAFETY: nothing uses the memory.
+    unsafe { R::free_on(neighbour, stream.as_raw()) }
 }
 
 pub(crate) fn events<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {

@@ -66,6 +66,10 @@ raw_calls! {
         hip_sys::hipMallocFromPoolAsync(place, bytes, pool, stream);
         cuda::cuMemAllocFromPoolAsync(place.cast(), bytes, pool.cast(), stream.cast());
     }
+    fn allocate_in_order(place: *mut *mut c_void, bytes: usize, stream: hipStream_t) {
+        hip_sys::hipMallocAsync(place, bytes, stream);
+        cuda::cuMemAllocAsync(place.cast(), bytes, stream.cast());
+    }
     fn free_on(memory: *mut c_void, stream: hipStream_t) {
         hip_sys::hipFreeAsync(memory, stream);
         cuda::cuMemFreeAsync(memory as u64, stream.cast());

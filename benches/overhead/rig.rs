@@ -14,6 +14,10 @@ const SOURCE: &str = r#"
     extern "C" __global__ void add(const float* a, const float* b, float* sum, unsigned n) {
         unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
         if (i < n) sum[i] = a[i] + b[i];
+    }
+
+    extern "C" __global__ void spin(unsigned turns) {
+        for (volatile unsigned turn = 0; turn < turns; turn = turn + 1) {}
     }"#;
 
 pub(crate) const BLOCK: u32 = 256;
@@ -22,6 +26,7 @@ pub(crate) type Add = Kernel<(In<f32>, In<f32>, Out<f32>, u32)>;
 
 pub(crate) struct Rig {
     pub(crate) device: Device,
+    pub(crate) module: Module,
     pub(crate) add: Add,
     /// On NVIDIA only.
     pub(crate) cudarc: Option<Cudarc>,
@@ -48,6 +53,7 @@ impl Rig {
         Ok(Self {
             device,
             add: module.kernel("add")?,
+            module,
             cudarc,
         })
     }
