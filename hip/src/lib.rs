@@ -77,7 +77,7 @@ pub use crate::memory::{
     GlobalBuffer, HostMemory, HostView, HostViewMut, InModule, Managed, ManagedBuffer, Memory,
     MemoryPool, OnDevice, Pinned, PinnedBuffer, SharedBuffer,
 };
-pub use crate::order::MemoryKind;
+pub use crate::order::{MemoryKind, between_captures};
 pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};
 
 #[cfg(doctest)]

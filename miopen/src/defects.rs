@@ -11,6 +11,9 @@ pub(crate) struct Defects {
     pub(crate) copies_break_captures: bool,
     /// It makes that copy on the null stream, whatever stream the handle has.
     pub(crate) copies_on_the_null_stream: bool,
+    /// It uploads with `hipMemcpy`, which fails during any capture. The CTC loss does not notice, and
+    /// indexes by whatever its workspace held.
+    pub(crate) uploads_break_captures: bool,
     /// It clears the workspace of an implicit matrix product on the null stream.
     pub(crate) clears_on_the_null_stream: bool,
     /// The variables that decide whether an LSTM's forward and backward passes use several streams.
@@ -28,6 +31,7 @@ impl Defects {
             graphs_drop_partial_blocks: hip < Version::new(7, 1, 0),
             copies_break_captures: rocm_6_2 || hip.major() >= 7,
             copies_on_the_null_stream: rocm_6_2,
+            uploads_break_captures: miopen < Version::new(3, 5, 1),
             clears_on_the_null_stream: rocm_6_2 && hip < Version::new(6, 2, 41134),
             lstm_stream_switches: match rocm_6_2 {
                 true => [Some("MIOPEN_RNNFWD_exp"), None],

@@ -202,6 +202,14 @@ impl Handle {
         self.defects.graphs_drop_partial_blocks && self.stream().is_capturing()
     }
 
+    /// Makes a call in which MIOpen uploads something of its own.
+    pub(crate) fn uploading<R>(&self, what: &str, call: impl FnOnce() -> R) -> Result<R> {
+        match self.defects.uploads_break_captures {
+            true => Ok(hip::between_captures(what, call)?),
+            false => Ok(call()),
+        }
+    }
+
     /// Makes `call` on the null stream if MIOpen `strays` there, which a non-blocking stream would
     /// not be ordered with. It is for use inside [`enqueue`](Self::enqueue).
     pub(crate) fn on_null_stream<R>(
@@ -222,7 +230,7 @@ impl Handle {
             from.record(&done)?;
             Ok::<_, Error>(to.wait(&done)?)
         };
-        let result = move_over(own, null).and_then(|()| call());
+        let result = move_over(own, null).and_then(|()| self.uploading("this call", call)?);
         move_over(null, own).and(result)
     }
 

@@ -103,7 +103,7 @@ pub fn check_numerics<'a, T: Element>(
         // SAFETY: the mangled name fixes the function's parameters, and the C handles are the
         // addresses of the C++ objects. It reads `len` consecutive elements, which a packed view
         // has, and the shim catches every exception.
-        unsafe {
+        handle.uploading(NAME, || unsafe {
             rocm_miopen_check_numerics_impl(
                 function,
                 raw_handle,
@@ -114,8 +114,8 @@ pub fn check_numerics<'a, T: Element>(
                 message.as_mut_ptr().cast(),
                 message.len(),
             )
-        }
-    })?;
+        })
+    })??;
     if outcome < 0 {
         let text = CStr::from_bytes_until_nul(&message)
             .unwrap_or_default()

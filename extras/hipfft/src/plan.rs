@@ -82,10 +82,10 @@ impl Sizes {
 
 impl<I: Transform<O>, O: Pod> Plan<I, O> {
     /// A plan for one signal with these lengths, outermost first. It compiles kernels, which can
-    /// take seconds, so keep it.
+    /// take seconds, so keep it. It takes turns with other threads' captures.
     ///
     /// # Errors
-    /// [`Capture`](crate::ErrorKind::Capture) during a capture, and
+    /// [`Capture`](crate::ErrorKind::Capture) while this thread captures, and
     /// [`TooLarge`](crate::ErrorKind::TooLarge) for 2^31 elements or more.
     #[doc(alias = "hipfftPlan1d", alias = "hipfftPlan2d", alias = "hipfftPlan3d")]
     pub fn new(stream: &Stream, lengths: &[usize]) -> Result<Self> {
@@ -100,16 +100,11 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
     )]
     pub fn new_with(stream: &Stream, lengths: &[usize], options: &PlanOptions) -> Result<Self> {
         let sizes = Sizes::new::<I, O>(lengths, options.batch)?;
-        ensure!(
-            !stream.is_capturing(),
-            Capture,
-            "making a plan cannot be part of a graph; do it before the capture"
-        );
         let mut lengths = Vec::from_iter(lengths.iter().map(|&n| n as c_int));
         let (rank, batch) = (lengths.len() as c_int, options.batch.max(1) as c_int);
         // SAFETY: the functions are a pair, there are `rank` lengths, and a layout that is null is
         // the packed one.
-        Self::wrap(stream, sizes, || unsafe {
+        let create = || unsafe {
             let plan = create!(hipfftCreate(), hipfftDestroy)?;
             let (raw, n, packed) = (plan.as_raw(), lengths.as_mut_ptr(), null_mut());
             call!(hipfftSetAutoAllocation(raw, 0))?;
@@ -128,7 +123,9 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
                 &mut 0
             ))?;
             Ok(plan)
-        })
+        };
+        // The library uploads its tables with `hipMemcpy`.
+        hip::between_captures("making a plan", || Self::wrap(stream, sizes, create))?
     }
 
     /// Takes over a plan that was made elsewhere, and destroys it in the end.

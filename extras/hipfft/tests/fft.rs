@@ -17,6 +17,7 @@ testkit::suite![
     impossible_plans,
     slices_that_do_not_fit,
     a_graph_outlives_its_plan,
+    a_new_plan_spares_other_captures,
     two_streams_match_a_sequential_model,
     another_thread_and_device,
     raw_handles,
@@ -127,6 +128,21 @@ fn a_graph_outlives_its_plan() -> Result<()> {
     graph.launch(&stream)?;
     expect(&stream, &data, &dft(&dft(&signal, &[8]), &[8]));
     Ok(())
+}
+
+fn a_new_plan_spares_other_captures() -> Result<()> {
+    let (own, make) = (stream(), || ComplexPlan::new(&stream(), &[8]));
+    let (spare, mut marks) = (make()?, own.zeros::<u32>(1)?);
+    let capture = own.begin_capture()?;
+    refused(make(), ErrorKind::Capture, "this thread");
+    drop(spare);
+    let elsewhere = thread::spawn(make);
+    // Time for it to get to its upload; the outcome is the same if it does not.
+    thread::sleep(std::time::Duration::from_millis(500));
+    own.fill(&mut marks, 7)?;
+    capture.finish()?.instantiate()?.launch(&own)?;
+    assert_eq!(own.download(&marks)?, [7]);
+    elsewhere.join().unwrap().map(drop)
 }
 
 fn two_streams_match_a_sequential_model() {

@@ -22,6 +22,7 @@ mod records;
 mod resource;
 mod timeline;
 mod touch;
+mod turns;
 
 pub(crate) use self::clock::Mark;
 pub(crate) use self::launch_list::clear_launch_list;
@@ -31,3 +32,4 @@ pub use self::resource::MemoryKind;
 pub(crate) use self::resource::{Backing, Resource};
 pub(crate) use self::timeline::{Kept, Timeline};
 pub(crate) use self::touch::{Claim, Held, Touch};
+pub use self::turns::between_captures;

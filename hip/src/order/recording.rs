@@ -16,6 +16,7 @@ use hip_sys::{hipGraph_t, hipGraphNode, hipStreamCaptureMode, hipStreamCaptureSt
 use super::resource::Resource;
 use super::timeline::{Kept, Timeline};
 use super::touch::{Held, Touch};
+use super::turns::{Kind, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::{Handle, call};
 
@@ -94,6 +95,7 @@ pub(crate) struct Captured {
 pub(crate) struct Recording {
     private: Arc<Timeline>,
     state: RefCell<State>,
+    _turn: Turn,
 }
 
 fn refused(message: &str) -> Error {
@@ -111,6 +113,7 @@ impl Recording {
             return Err(refused("the stream is already being captured"));
         }
         let _current = origin.device().enter()?;
+        let turn = Turn::take(Kind::Capture, "a capture")?;
         let private = Timeline::private(origin.device())?;
         // Relaxed, so that allocating or dropping a buffer, on any thread, does not break it.
         let mode = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
@@ -124,6 +127,7 @@ impl Recording {
         let recording = Rc::new(Self {
             private,
             state: RefCell::default(),
+            _turn: turn,
         });
         RECORDINGS
             .try_with(|all| {

@@ -156,7 +156,7 @@ impl CtcLoss {
                 stream.synchronize()?;
                 // SAFETY: the tensors fit `shape`, every label and step is inside it, and the
                 // workspace has the size asked for and is idle.
-                unsafe {
+                handle.uploading("copying the labels", || unsafe {
                     call!(miopenCTCLoss(
                         raw,
                         shape,
@@ -172,7 +172,7 @@ impl CtcLoss {
                         workspace,
                         bytes
                     ))
-                }
+                })?
             })
         })
     }

@@ -1,9 +1,12 @@
 //! Operations whose launches a capture gets wrong on some versions of HIP, unless we step in.
 
+use std::thread;
+use std::time::Duration;
+
 use miopen::{
-    Activation, Affine, BatchNorm, Convolution, ConvolutionPlan, DataType, ErrorKind,
-    FusedBatchNorm, Lrn, Moments, Pass, Reserve, Result, Rnn, RnnCell, RnnGradients, RnnInputs,
-    RnnPlan, RnnState, RnnStateMut, Tensor, f16,
+    Activation, Affine, BatchNorm, Convolution, ConvolutionPlan, CtcLoss, CtcTarget, DataType,
+    ErrorKind, FusedBatchNorm, Lrn, Moments, Pass, PlanOptions, Reserve, Result, Rnn, RnnCell,
+    RnnGradients, RnnInputs, RnnPlan, RnnState, RnnStateMut, Search, Tensor, f16,
 };
 use testkit::{Trial, cases};
 
@@ -11,7 +14,7 @@ use crate::reference::Array;
 use crate::support::{Gpu, Number, describe};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["graphs" => activations, fused_batch_norm, lrn_across_channels, every_convolution_solution, recurrent_networks, long_lstms, long_lstms_on_one_stream]
+    cases!["graphs" => activations, fused_batch_norm, lrn_across_channels, every_convolution_solution, recurrent_networks, long_lstms, long_lstms_on_one_stream, a_capture_elsewhere_is_unharmed]
 }
 
 /// Holds what a graph of `operation` writes to what the call itself does, which it returns. A
@@ -178,4 +181,43 @@ fn capture_networks(networks: &[(RnnCell, usize, usize, [bool; 3])]) -> Result<(
         );
     }
     Ok(())
+}
+
+/// In C, ROCm 6's CTC loss fails the capture, and then runs on labels that it never uploaded.
+fn a_capture_elsewhere_is_unharmed() -> Result<()> {
+    let loss = || {
+        let gpu = Gpu::new();
+        let zeros = |dims| Tensor::<f32>::zeros(&gpu.stream, dims);
+        let (logits, mut gradients, mut loss) =
+            (zeros(&[1, 1, 2])?, zeros(&[1, 1, 2])?, zeros(&[1])?);
+        CtcLoss::new().compute(
+            &gpu.handle,
+            &logits,
+            &[CtcTarget::new(&[1])],
+            &mut loss,
+            &mut gradients,
+        )?;
+        gpu.expect("the loss", &loss, &Array::from_fn(&[1], |_| 2f64.ln()));
+        Ok::<_, miopen::Error>(())
+    };
+    loss()?;
+    let (gpu, other) = (Gpu::new(), Gpu::new());
+    let mut marks = gpu.stream.zeros::<u32>(1)?;
+    let capture = gpu.stream.begin_capture()?;
+    if let Err(error) = loss() {
+        assert_eq!(error.kind(), ErrorKind::Capture, "{error}");
+    }
+    let (x, search) = (
+        describe::<f32>(&[1, 1, 2, 2]),
+        PlanOptions::new().search(Search::Find),
+    );
+    ConvolutionPlan::new_with(&other.handle, &Convolution::new(), &x, &x, &search)?
+        .prepare(&other.handle, Pass::Forward)?;
+    let elsewhere = thread::spawn(loss);
+    // Time for it to get to its upload; the outcome is the same if it does not.
+    thread::sleep(Duration::from_millis(300));
+    gpu.stream.fill(&mut marks, 7)?;
+    capture.finish()?.instantiate()?.launch(&gpu.stream)?;
+    assert_eq!(gpu.stream.download(&marks)?, [7]);
+    elsewhere.join().unwrap()
 }

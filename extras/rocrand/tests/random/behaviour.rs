@@ -98,8 +98,14 @@ fn a_capture_is_refused_and_goes_on() -> Result<()> {
     for result in [tried.integers(&mut counts), tried.poisson(&mut counts, 2.0)] {
         assert_eq!(result.unwrap_err().kind(), ErrorKind::Capture);
     }
-    // Neither making nor dropping one disturbs it.
-    drop(Generator::new(&stream, 2)?);
+    // A generator on another stream does not disturb it, from its making to its end.
+    let mut other = generator(2);
+    assert_near(
+        moments(draw(&mut other, 0, 999, |g, to| g.poisson(to, 3.0))).0,
+        3.0,
+        0.3,
+    );
+    drop(other);
     stream.fill(&mut counts, 7)?;
     capture.finish()?.instantiate()?.launch(&stream)?;
     assert_eq!(stream.download(&counts)?, [7; 4]);
