@@ -8,7 +8,7 @@ use std::{
 
 use hip_sys::{hiprtcProgram, hiprtcResult};
 
-use crate::cuda::{NOT_SUPPORTED, Outcome};
+use crate::cuda::{NOT_SUPPORTED, Outcome, toolkits};
 
 /// The statuses have the same numbers.
 fn finish(outcome: Outcome) -> hiprtcResult {
@@ -34,6 +34,19 @@ fn translate(option: &CStr) -> Option<CString> {
     }
 }
 
+/// Lets `#include` find the toolkit's headers, as hiprtc finds HIP's.
+fn toolkit_headers() -> impl Iterator<Item = CString> {
+    let folders = toolkits().chain(["/usr/local/cuda".into(), "/usr".into()]);
+    let found = folders
+        .map(|toolkit| toolkit.join("include"))
+        .find(|folder| folder.join("cuda_fp16.h").is_file());
+    // CUDA 13 moved the C++ library down a folder.
+    let both = found
+        .into_iter()
+        .flat_map(|folder| [folder.join("cccl"), folder]);
+    both.filter_map(|folder| CString::new(format!("-I{}", folder.to_str()?)).ok())
+}
+
 export! {
     -> hiprtcResult, through finish {
         fn hiprtcVersion(major: *mut c_int, minor: *mut c_int) { cu!(rtc nvrtcVersion(major, minor)) }
@@ -44,7 +57,8 @@ export! {
         fn hiprtcAddNameExpression(program: hiprtcProgram, expression: *const c_char) { cu!(rtc nvrtcAddNameExpression(program.cast(), expression)) }
         fn hiprtcCompileProgram(program: hiprtcProgram, count: c_int, options: *const *const c_char) {
             let options = if count > 0 { slice::from_raw_parts(options, count as usize) } else { &[] };
-            let translated: Vec<_> = options.iter().filter_map(|&option| translate(CStr::from_ptr(option))).collect();
+            let translated = options.iter().filter_map(|&option| translate(CStr::from_ptr(option)));
+            let translated: Vec<_> = translated.chain(toolkit_headers()).collect();
             let pointers: Vec<_> = translated.iter().map(|option| option.as_ptr()).collect();
             cu!(rtc nvrtcCompileProgram(program.cast(), pointers.len() as c_int, pointers.as_ptr()))
         }

@@ -64,7 +64,7 @@ pub use bytemuck::{self, Pod, Zeroable};
 pub use half;
 pub use hip_sys::{self as sys, Version};
 
-pub use crate::code::{CodeObject, CompileOptions, rtc_version};
+pub use crate::code::{CacheOutcome, CodeObject, CompileOptions, rtc_version};
 pub use crate::device::{Attribute, Device, DeviceGuard, Limit, MemoryInfo, Properties, version};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::graph::{Capture, Graph, GraphExec};

@@ -12,6 +12,10 @@ fn function(name: &CStr) -> Option<(NonNull<c_void>, PathBuf)> {
     rocm_loader::compiler_function(hip_sys::library().ok()?.version()?, name)
 }
 
+pub(super) fn file() -> Option<PathBuf> {
+    Some(function(c"amd_comgr_get_version")?.1)
+}
+
 /// Keeps an architecture that comgr rejects from hiprtc 6, which would go on with an object that
 /// it has freed, and crash. Which ones those are differs between releases and between builds.
 pub(super) fn check_arch(arch: &str) -> Result<()> {

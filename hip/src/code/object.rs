@@ -1,13 +1,15 @@
 //! Compiled device code that is fit to load.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::bundle;
+use super::cache::{self, CacheOutcome};
 use super::image::{Image, inspect};
-use super::rtc::{self, CompileOptions};
+use super::options::CompileOptions;
+use super::rtc::Program;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -21,7 +23,8 @@ struct Contents {
     words: Vec<u64>,
     len: usize,
     log: String,
-    lowered_names: HashMap<String, String>,
+    lowered_names: BTreeMap<String, String>,
+    cache_outcome: Option<CacheOutcome>,
 }
 
 impl CodeObject {
@@ -40,12 +43,24 @@ impl CodeObject {
         source: &str,
         options: &CompileOptions,
     ) -> Result<Self> {
-        let output = rtc::compile(source, options, device)?;
+        let job = options.job(source, device)?;
+        // This also loads the compiler, which the cache's key describes.
+        let program = Program::new(&job)?;
+        let (output, outcome) = match &options.cache {
+            Some(folder) => cache::load_or(folder, &job, || program.compile(&job))
+                .map(|(output, outcome)| (output, Some(outcome)))?,
+            None => (program.compile(&job)?, None),
+        };
         if inspect(&output.code)?.runs_on_load {
             let message = "the source has a device constructor or destructor, which would run with no `unsafe` launch; make it a kernel";
             return Err(Error::new(ErrorKind::InvalidImage, message));
         }
-        Ok(Self::new(&output.code, output.log, output.lowered_names))
+        Ok(Self::new(
+            &output.code,
+            output.log,
+            output.lowered_names,
+            outcome,
+        ))
     }
 
     /// A code object or an offload bundle, compressed or not, as hiprtc or `hipcc --genco` wrote it.
@@ -62,7 +77,7 @@ impl CodeObject {
                 .try_for_each(|entry| inspect(entry.code).map(drop))?,
             None => drop(inspect(&bytes)?),
         }
-        Ok(Self::new(&bytes, String::new(), HashMap::new()))
+        Ok(Self::new(&bytes, String::new(), BTreeMap::new(), None))
     }
 
     /// As [`from_bytes`](Self::from_bytes), from a file.
@@ -79,7 +94,12 @@ impl CodeObject {
             .map_err(|error| error.context(path.display()))
     }
 
-    fn new(bytes: &[u8], log: String, lowered_names: HashMap<String, String>) -> Self {
+    fn new(
+        bytes: &[u8],
+        log: String,
+        lowered_names: BTreeMap<String, String>,
+        cache_outcome: Option<CacheOutcome>,
+    ) -> Self {
         let mut words = vec![0; bytes.len().div_ceil(size_of::<u64>())];
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Self(Arc::new(Contents {
@@ -87,6 +107,7 @@ impl CodeObject {
             len: bytes.len(),
             log,
             lowered_names,
+            cache_outcome,
         }))
     }
 
@@ -110,6 +131,11 @@ impl CodeObject {
     #[doc(alias = "hiprtcGetProgramLog", alias = "hiprtcGetProgramLogSize")]
     pub fn log(&self) -> &str {
         &self.0.log
+    }
+
+    /// What the [cache](CompileOptions::cache) did, if there was one.
+    pub fn cache_outcome(&self) -> Option<&CacheOutcome> {
+        self.0.cache_outcome.as_ref()
     }
 
     /// The symbol for one of the [name expressions](CompileOptions::name_expression).

@@ -4,11 +4,13 @@ mod allocator;
 mod arg_lists;
 mod bundles;
 mod calls;
+mod cuda_source;
 mod faults;
 mod futures;
 mod graphs;
 mod heap;
 mod kernel_faults;
+mod kernel_cache;
 mod kernels;
 mod leaks;
 mod many_streams;
@@ -28,10 +30,12 @@ fn main() -> std::process::ExitCode {
         arg_lists::cases(),
         bundles::cases(),
         calls::cases(),
+        cuda_source::cases(),
         faults::cases(),
         futures::cases(),
         graphs::cases(),
         kernel_faults::cases(),
+        kernel_cache::cases(),
         kernels::cases(),
         leaks::cases(),
         many_streams::cases(),
