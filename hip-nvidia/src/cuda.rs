@@ -94,6 +94,13 @@ pub(crate) fn driver() -> Result<&'static Library, Error> {
     DRIVER.get_or_init(open).as_ref().map_err(Clone::clone)
 }
 
+/// The CUDA toolkits that the environment names.
+pub(crate) fn toolkits() -> impl Iterator<Item = PathBuf> {
+    ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(|name| std::path::absolute(std::env::var_os(name)?).ok())
+}
+
 pub(crate) fn open_first(files: &[PathBuf], what: &str, remedy: &str) -> Result<Library, Error> {
     // SAFETY: the initialisers of NVIDIA's libraries have no preconditions.
     files

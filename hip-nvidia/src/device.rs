@@ -67,6 +67,7 @@ attributes! {
     hipDeviceAttributeStreamPrioritiesSupported = CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED => streamPrioritiesSupported,
     hipDeviceAttributeTotalConstantMemory = CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY => totalConstMem,
     hipDeviceAttributeUnifiedAddressing = CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING => unifiedAddressing,
+    hipDeviceAttributeVirtualMemoryManagementSupported = CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED,
     hipDeviceAttributeWarpSize = CU_DEVICE_ATTRIBUTE_WARP_SIZE => warpSize,
 }
 

@@ -30,6 +30,7 @@ mod memory;
 mod module;
 mod platform;
 mod rtc;
+mod sharing;
 mod status;
 mod stream;
 

@@ -24,7 +24,7 @@ const HOST_FLAGS_OF_BOTH: c_uint = hip_sys::hipHostMallocPortable
     | hip_sys::hipHostMallocMapped
     | hip_sys::hipHostMallocWriteCombined;
 
-fn address(pointer: *const c_void) -> CUdeviceptr {
+pub(crate) fn address(pointer: *const c_void) -> CUdeviceptr {
     pointer.expose_provenance() as CUdeviceptr
 }
 

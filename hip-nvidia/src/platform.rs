@@ -9,7 +9,9 @@ use std::{
 use hip_sys::Resolver;
 use rocm_loader::{DriverProblem, Error, ErrorKind, Origin};
 
-use crate::{context, cuda, device, graph, libraries::TABLES, memory, module, status, stream};
+use crate::{
+    context, cuda, device, graph, libraries::TABLES, memory, module, sharing, status, stream,
+};
 
 pub(crate) fn choose() -> Option<Resolver> {
     match setting().to_ascii_lowercase().as_str() {
@@ -72,6 +74,7 @@ fn resolve(name: &CStr) -> Result<NonNull<c_void>, Error> {
         graph::find,
         memory::find,
         module::find,
+        sharing::find,
         status::find,
         stream::find,
     ];

@@ -36,10 +36,12 @@
 //! | compile and launch kernels | [`Module`], [`Kernel`], [`Occupancy`] |
 //! | wait, time or `.await` | [`Event`], [`Completion`] |
 //! | replay work | [`Stream::capture`] |
+//! | share memory with others | [`RegisteredBuffer`], [`ipc`] |
 //! | call another library, such as rocBLAS | [`Stream::enqueue`] |
 //!
 //! # Features
 //!
+//! - `dlpack`: the module `dlpack`, which exchanges tensors with PyTorch and others.
 //! - `half`: `f16` and `bf16` of the re-exported `half` crate as element types.
 //! - `link`: link HIP at build time instead of loading it at run time.
 //! - `nvidia`: also run on NVIDIA GPUs, through [`rocm-hip-nvidia`](https://docs.rs/rocm-hip-nvidia).
@@ -49,9 +51,12 @@ use hip_nvidia as _;
 
 mod code;
 mod device;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
 mod error;
 mod ffi;
 mod graph;
+pub mod ipc;
 mod kernel;
 mod memory;
 mod order;
@@ -74,8 +79,9 @@ pub use crate::kernel::{
 };
 pub use crate::memory::{
     Allocator, AllocatorUsage, Buffer, Copy2d, DeviceBuffer, DeviceSlice, DeviceSliceMut, Download,
-    GlobalBuffer, HostMemory, HostView, HostViewMut, InModule, Managed, ManagedBuffer, Memory,
-    MemoryPool, OnDevice, Pinned, PinnedBuffer, SharedBuffer,
+    GlobalBuffer, Growable, GrowableBuffer, HostMemory, HostView, HostViewMut, InModule, Managed,
+    ManagedBuffer, Memory, MemoryPool, OnDevice, Pinned, PinnedBuffer, ReadOnly, Registered,
+    RegisteredBuffer, SharedBuffer,
 };
 pub use crate::order::{MemoryKind, between_captures};
 pub use crate::stream::{Access, Completion, Event, EventOptions, Queue, Stream, StreamOptions};

@@ -8,12 +8,12 @@ pub(crate) mod cufft;
 pub(crate) mod curand;
 pub(crate) mod nvtx;
 
-use std::{env, ffi::c_void, path::PathBuf, ptr::NonNull, sync::OnceLock};
+use std::{ffi::c_void, path::PathBuf, ptr::NonNull, sync::OnceLock};
 
 use libloading::Library;
 use rocm_loader::Error;
 
-use crate::cuda::open_first;
+use crate::cuda::{open_first, toolkits};
 
 pub(crate) type Find = fn(&str) -> Option<NonNull<c_void>>;
 
@@ -55,11 +55,8 @@ impl Toolkit {
     pub(crate) fn open(&self) -> Result<&Library, Error> {
         let open = || {
             let folder = if cfg!(windows) { "bin" } else { "lib64" };
-            let toolkits = ["CUDA_HOME", "CUDA_PATH"]
-                .into_iter()
-                .filter_map(|name| std::path::absolute(env::var_os(name)?).ok());
             // The empty folder leaves the search to the system.
-            let folders = toolkits
+            let folders = toolkits()
                 .map(|toolkit| toolkit.join(folder))
                 .chain(["".into(), "/usr/local/cuda/lib64".into()]);
             let files: Vec<_> = folders

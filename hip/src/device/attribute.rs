@@ -64,6 +64,7 @@ attributes! {
     "Whether host and device share one address space." UnifiedAddressing = hipDeviceAttributeUnifiedAddressing,
     "The rate of `wall_clock64()`, in kHz (AMD only)." WallClockRate = hipDeviceAttributeWallClockRate,
     "Threads in one wave." WarpSize = hipDeviceAttributeWarpSize,
+    "Whether buffers can grow in place." VirtualMemoryManagementSupported = hipDeviceAttributeVirtualMemoryManagementSupported,
 }
 
 /// A size that [`Device::set_limit`](crate::Device::set_limit) changes.

@@ -27,7 +27,7 @@ pub struct Buffer<T, M> {
     resource: Arc<Resource>,
     ptr: Handle<T>,
     len: usize,
-    _memory: M,
+    memory: M,
     /// After `resource`, so that the allocator gets the last reference unless a graph has one.
     lease: Option<Lease>,
 }
@@ -62,7 +62,7 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
             ptr: Handle(ptr),
             len,
             lease: None,
-            _memory: memory,
+            memory,
         }
     }
 
@@ -85,6 +85,16 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
             aliased: false,
             element: PhantomData,
         }
+    }
+
+    pub(super) fn memory(&self) -> &M {
+        &self.memory
+    }
+
+    /// # Safety
+    /// As for [`within`](Self::within).
+    pub(super) unsafe fn set_len(&mut self, len: usize) {
+        self.len = len;
     }
 
     describe_region!();
@@ -162,7 +172,7 @@ impl<T: Pod> DeviceBuffer<T> {
             len: self.size_in_bytes(),
             resource: self.resource,
             ptr: Handle(self.ptr.0.cast()),
-            _memory: OnDevice,
+            memory: OnDevice,
             lease: self.lease,
         }
     }

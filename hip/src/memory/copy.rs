@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use hip_sys::{hipMemcpyKind, hipStream_t};
 
 use super::buffer::DeviceBuffer;
+use super::growable;
 use super::slice::{DeviceSlice, DeviceSliceMut};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::call;
@@ -125,6 +126,12 @@ impl<'a> End<'a> {
     fn is_remote_from(self, stream: &Stream) -> bool {
         self.touch
             .is_some_and(|touch| !touch.resource.is_local_to(stream.device()))
+    }
+
+    /// Unlike its plain copies, HIP's 2D ones neither arrange access to another device nor cross
+    /// from one mapping of a growable buffer into the next.
+    fn needs_rows_on(self, stream: &Stream) -> bool {
+        self.is_remote_from(stream) || self.touch.is_some_and(growable::crosses_seam)
     }
 
     fn truncate(self, bytes: usize) -> Self {
@@ -330,8 +337,7 @@ impl Stream {
                 bytes(shape.target_pitch),
                 hipMemcpyKind::hipMemcpyDefault,
             );
-            if source.is_remote_from(self) || target.is_remote_from(self) {
-                // HIP's 2D copies do not arrange access to another device, as its plain ones do.
+            if source.needs_rows_on(self) || target.needs_rows_on(self) {
                 return (0..height).try_for_each(|row| {
                     let (source, target) = (
                         source.ptr.wrapping_byte_add(row * from),
@@ -393,6 +399,7 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
+        growable::require_mapped([source.touch, target.touch], self.device())?;
         let staged = self.stage(source, target)?;
         let source = staged
             .as_ref()

@@ -89,25 +89,15 @@ impl<T: Pod, M: HostMemory> Buffer<T, M> {
     /// As [`read`](Self::read), without waiting for work on the other elements.
     pub fn read_range(&self, range: impl RangeBounds<usize>) -> Result<HostView<'_, T>> {
         let region = self.region().slice(range)?;
-        let claim = region.access(false).touch.claim_for_host()?;
-        // SAFETY: no write is pending. The borrow keeps new ones away, and the claim keeps graphs away.
-        let elements = NonNull::from(unsafe { &*host_slice(region) });
-        Ok(HostView {
-            elements,
-            _claim: claim,
-        })
+        // SAFETY: those are the region's elements.
+        unsafe { HostView::new(region, host_slice(region)) }
     }
 
     /// As [`write`](Self::write), without waiting for work on the other elements.
     pub fn write_range(&mut self, range: impl RangeBounds<usize>) -> Result<HostViewMut<'_, T>> {
         let region = self.region().slice(range)?;
-        let claim = region.access(true).touch.claim_for_host()?;
-        // SAFETY: no work is pending. The borrow keeps new work away, and the claim keeps graphs away.
-        let elements = NonNull::from(unsafe { &mut *host_slice(region) });
-        Ok(HostViewMut(HostView {
-            elements,
-            _claim: claim,
-        }))
+        // SAFETY: those are the region's elements, and the view holds the mutable borrow.
+        unsafe { HostViewMut::new(region, host_slice(region)) }
     }
 
     /// Waits for the work that writes the buffer, and copies the elements out.
@@ -139,6 +129,32 @@ pub struct HostView<'a, T> {
 ///
 /// While it lives, launching a graph that uses the buffer is an error.
 pub struct HostViewMut<'a, T>(HostView<'a, T>);
+
+impl<'a, T> HostView<'a, T> {
+    /// # Safety
+    /// `elements` are those of `region`, at the host's address.
+    pub(super) unsafe fn new(region: Region<'a, T>, elements: *mut [T]) -> Result<Self> {
+        let claim = region.access(false).touch.claim_for_host()?;
+        Ok(Self {
+            // SAFETY: no write is pending. The borrow keeps new ones away, and the claim keeps graphs away.
+            elements: NonNull::from(unsafe { &*elements }),
+            _claim: claim,
+        })
+    }
+}
+
+impl<'a, T> HostViewMut<'a, T> {
+    /// # Safety
+    /// As for [`HostView::new`], and the buffer is borrowed mutably for `'a`.
+    pub(super) unsafe fn new(region: Region<'a, T>, elements: *mut [T]) -> Result<Self> {
+        let claim = region.access(true).touch.claim_for_host()?;
+        Ok(Self(HostView {
+            // SAFETY: no work is pending. The borrow keeps new work away, and the claim keeps graphs away.
+            elements: NonNull::from(unsafe { &mut *elements }),
+            _claim: claim,
+        }))
+    }
+}
 
 // SAFETY: a view stands for `&[T]` or `&mut [T]`, and its claim is released under a mutex.
 unsafe impl<T: Send + Sync> Send for HostView<'_, T> {}

@@ -5,12 +5,16 @@ mod arg_lists;
 mod bundles;
 mod calls;
 mod cuda_source;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod faults;
 mod futures;
 mod graphs;
+mod growable;
 mod heap;
-mod kernel_faults;
+mod ipc;
 mod kernel_cache;
+mod kernel_faults;
 mod kernels;
 mod leaks;
 mod many_streams;
@@ -18,6 +22,7 @@ mod memory;
 mod misuse;
 mod random;
 mod raw_handles;
+mod registered;
 mod shared_buffers;
 mod streams;
 mod support;
@@ -31,10 +36,14 @@ fn main() -> std::process::ExitCode {
         bundles::cases(),
         calls::cases(),
         cuda_source::cases(),
+        #[cfg(feature = "dlpack")]
+        dlpack::cases(),
         faults::cases(),
         futures::cases(),
         graphs::cases(),
         kernel_faults::cases(),
+        growable::cases(),
+        ipc::cases(),
         kernel_cache::cases(),
         kernels::cases(),
         leaks::cases(),
@@ -44,6 +53,7 @@ fn main() -> std::process::ExitCode {
         random::cases(),
         raw_handles::cases(),
         shared_buffers::cases(),
+        registered::cases(),
         streams::cases(),
         transfers::cases(),
         updates::cases(),
