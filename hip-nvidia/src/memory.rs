@@ -42,7 +42,7 @@ fn pool_attribute(attribute: hipMemPoolAttr) -> Outcome<CUmemPool_attribute> {
     }
 }
 
-fn location(device: c_int) -> CUmemLocation {
+pub(crate) fn location(device: c_int) -> CUmemLocation {
     match device {
         hip_sys::hipCpuDeviceId => CUmemLocation {
             type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST,

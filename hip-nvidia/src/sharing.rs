@@ -4,7 +4,7 @@ use std::ffi::{c_uint, c_ulonglong, c_void};
 
 use cudarc::driver::sys::{
     CUipcEventHandle, CUipcMemHandle, CUmemAccessDesc, CUmemAllocationGranularity_flags,
-    CUmemAllocationProp,
+    CUmemAllocationProp, CUmemAllocationType,
 };
 use hip_sys::{
     hipDeviceptr_t, hipError_t, hipEvent_t, hipIpcEventHandle_t, hipIpcMemHandle_t,
@@ -12,13 +12,24 @@ use hip_sys::{
     hipMemGenericAllocationHandle_t,
 };
 
-use crate::{context::on_current_device, memory::address, status::finish};
+use crate::{
+    context::on_current_device,
+    memory::{address, location},
+    status::finish,
+};
 
-// HIP copied the layouts and the numbering of these, and the flags of the functions below.
-const _: () = assert!(
-    size_of::<hipMemAllocationProp>() == size_of::<CUmemAllocationProp>()
-        && size_of::<hipMemAccessDesc>() == size_of::<CUmemAccessDesc>()
-);
+// HIP copied its layout and numbering, and the flags of the functions below.
+const _: () = assert!(size_of::<hipMemAccessDesc>() == size_of::<CUmemAccessDesc>());
+
+/// Device memory with no extras. CUDA's struct has reserved bytes where HIP's has padding.
+fn translate(properties: &hipMemAllocationProp) -> CUmemAllocationProp {
+    CUmemAllocationProp {
+        type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        location: location(properties.location.id),
+        // SAFETY: zero is no handle type, no metadata and no flags.
+        ..unsafe { std::mem::zeroed() }
+    }
+}
 
 fn granularity(option: hipMemAllocationGranularity_flags) -> CUmemAllocationGranularity_flags {
     if option == hipMemAllocationGranularity_flags::hipMemAllocationGranularityMinimum {
@@ -37,14 +48,14 @@ export! {
         }
 
         fn hipMemGetAllocationGranularity(place: *mut usize, properties: *const hipMemAllocationProp, option: hipMemAllocationGranularity_flags) {
-            on_current_device(|| cu!(cuMemGetAllocationGranularity(place, properties.cast(), granularity(option))))
+            on_current_device(|| cu!(cuMemGetAllocationGranularity(place, &translate(&*properties), granularity(option))))
         }
         fn hipMemAddressReserve(place: *mut *mut c_void, bytes: usize, alignment: usize, wish: *mut c_void, flags: c_ulonglong) {
             on_current_device(|| cu!(cuMemAddressReserve(place.cast(), bytes, alignment, address(wish), flags)))
         }
         fn hipMemAddressFree(start: *mut c_void, bytes: usize) { on_current_device(|| cu!(cuMemAddressFree(address(start), bytes))) }
         fn hipMemCreate(place: *mut hipMemGenericAllocationHandle_t, bytes: usize, properties: *const hipMemAllocationProp, flags: c_ulonglong) {
-            on_current_device(|| cu!(cuMemCreate(place.cast(), bytes, properties.cast(), flags)))
+            on_current_device(|| cu!(cuMemCreate(place.cast(), bytes, &translate(&*properties), flags)))
         }
         fn hipMemRelease(memory: hipMemGenericAllocationHandle_t) { on_current_device(|| cu!(cuMemRelease(address(memory.cast())))) }
         fn hipMemMap(start: *mut c_void, bytes: usize, offset: usize, memory: hipMemGenericAllocationHandle_t, flags: c_ulonglong) {

@@ -71,7 +71,7 @@ fn number_types_and_standard_headers_work() -> Result<()> {
 }
 
 fn messages_keep_their_lines_and_own_headers_win() {
-    let source = "\u{feff}#include <cmath>\r\nstatic_assert(MINE + uint8_t(1) == 3);\r\nwrong;";
+    let source = "\u{feff}#include <cmath>\r\nstatic_assert(MINE + uint8_t(1) == 3);\r\n__device__ int i = wrong;";
     let options = cuda().file_name("k.cu").header("cmath", "#define MINE 2");
     let error = refused(
         CodeObject::compile(source, &options),

@@ -1,6 +1,11 @@
 // What kernels take from the C and C++ standard headers, which neither run-time compiler has.
 #pragma once
 
+#ifdef __CUDACC_RTC__
+// CUDA's C++ library defines some of these macros again, with other words.
+#pragma nv_diag_suppress 47
+#endif
+
 // With `long long` for 64 bits, as both compilers' own headers have it.
 typedef signed char int8_t;
 typedef short int16_t;
@@ -46,10 +51,10 @@ typedef unsigned long long uintptr_t;
 #define DBL_MIN 2.22507385850720138309e-308
 #define DBL_MAX 1.79769313486231570815e+308
 #define DBL_EPSILON 2.22044604925031308085e-16
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #define HUGE_VALF INFINITY
-#define HUGE_VAL __builtin_huge_val()
+#define HUGE_VAL double(INFINITY)
 
 #define M_E 2.71828182845904523536
 #define M_LOG2E 1.44269504088896340736
