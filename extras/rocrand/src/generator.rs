@@ -30,6 +30,8 @@ const MAX_POISSON_MEAN: f64 = 4e9;
 /// # Errors
 /// During a capture every call fails with [`Capture`](crate::ErrorKind::Capture), and the capture
 /// goes on. The position in the sequence is kept on the host, so a graph would repeat its values.
+/// The first call after a restart, or with a new Poisson mean, takes turns with captures of other
+/// streams too; see [`hip::between_captures`].
 #[doc(alias = "rocrand_generator")]
 #[derive(Debug)]
 pub struct Generator {
@@ -37,6 +39,8 @@ pub struct Generator {
     staging: Workspace,
     /// The mean that the library last built a table for.
     poisson_mean: Option<f64>,
+    /// Whether the next call sets up states or a table, which may block on the whole device.
+    sets_up: bool,
 }
 
 impl Generator {
@@ -82,6 +86,7 @@ impl Generator {
             }?,
             staging: Workspace::new(stream)?,
             poisson_mean: None,
+            sets_up: true,
         })
     }
 
@@ -106,6 +111,7 @@ impl Generator {
     /// Goes on with the sequence of `seed`, after `offset` of its 32-bit words.
     #[doc(alias = "rocrand_set_seed", alias = "rocrand_set_offset")]
     pub fn restart(&mut self, seed: u64, offset: u64) -> Result<()> {
+        self.sets_up = true;
         // SAFETY: the generator is alive and ours alone.
         self.bound.query(|raw| unsafe {
             call!(rocrand_set_seed(raw, seed))?;
@@ -164,7 +170,7 @@ impl Generator {
         if self.poisson_mean.is_some_and(|last| last != mean) {
             self.stream().synchronize()?;
         }
-        self.poisson_mean = Some(mean);
+        self.sets_up |= self.poisson_mean.replace(mean) != Some(mean);
         // SAFETY: `fill` gives room for `len` values.
         self.fill(output.into(), 1, |raw, to, len| unsafe {
             call!(rocrand_generate_poisson(raw, to.cast(), len, mean))
@@ -185,7 +191,11 @@ impl Generator {
         })
     }
 
-    fn floats<T: Float>(&self, output: DeviceSliceMut<'_, T>, from: Distribution<T>) -> Result<()> {
+    fn floats<T: Float>(
+        &mut self,
+        output: DeviceSliceMut<'_, T>,
+        from: Distribution<T>,
+    ) -> Result<()> {
         if let Distribution::Normal(mean, deviation) | Distribution::LogNormal(mean, deviation) =
             from
         {
@@ -210,7 +220,7 @@ impl Generator {
     /// Lets `generate` write an aligned multiple of `unit` values: in `output` if that is one, or
     /// else in a buffer that it is then copied from.
     fn fill<T: Pod>(
-        &self,
+        &mut self,
         mut output: DeviceSliceMut<'_, T>,
         unit: usize,
         generate: impl FnOnce(rocrand_generator, *mut c_void, usize) -> Result<()>,
@@ -220,7 +230,15 @@ impl Generator {
             return Ok(());
         }
         let len = output.len().next_multiple_of(unit);
-        let run = |to: Operand<'_>| self.bound.run([to], |raw, [to], _| generate(raw, to, len));
+        let run = |to: Operand<'_>| {
+            let call = || self.bound.run([to], |raw, [to], _| generate(raw, to, len));
+            match self.sets_up {
+                true => hip::between_captures("setting up a generator", call)??,
+                false => call()?,
+            }
+            self.sets_up = false;
+            Ok(())
+        };
         if len == output.len() && output.as_raw().addr().is_multiple_of(VECTOR_BYTES) {
             return run(Operand::write("the output", output));
         }

@@ -94,18 +94,16 @@ fn a_capture_is_refused_and_goes_on() -> Result<()> {
     let mut tried = generator(1);
     let stream = tried.stream().clone();
     let mut counts = stream.zeros::<u32>(4)?;
+    let mut ready = generator(2);
+    words(&mut ready, 4);
     let capture = stream.begin_capture()?;
     for result in [tried.integers(&mut counts), tried.poisson(&mut counts, 2.0)] {
         assert_eq!(result.unwrap_err().kind(), ErrorKind::Capture);
     }
-    // A generator on another stream does not disturb it, from its making to its end.
-    let mut other = generator(2);
-    assert_near(
-        moments(draw(&mut other, 0, 999, |g, to| g.poisson(to, 3.0))).0,
-        3.0,
-        0.3,
-    );
-    drop(other);
+    // On another stream, only a generator that is set up can go on.
+    assert_ne!(words(&mut ready, 4), [0; 4]);
+    let error = generator(2).integers(&mut counts).unwrap_err();
+    assert!(error.to_string().contains("setting up"), "{error}");
     stream.fill(&mut counts, 7)?;
     capture.finish()?.instantiate()?.launch(&stream)?;
     assert_eq!(stream.download(&counts)?, [7; 4]);
