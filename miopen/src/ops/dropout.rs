@@ -162,9 +162,8 @@ impl Dropout {
         x.require_indexable()?;
         let mut state_bytes = 0;
         // SAFETY: the handle is alive, and the pointer is to a local.
-        handle
-            .bound
-            .query(|raw| unsafe { call!(miopenDropoutGetStatesSize(raw, &mut state_bytes)) })?;
+        let ask = |raw| unsafe { call!(miopenDropoutGetStatesSize(raw, &mut state_bytes)) };
+        handle.bound.query(ask)?;
         Ok(Problem {
             // SAFETY: the functions are a pair.
             dropout: unsafe {
