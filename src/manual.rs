@@ -19,6 +19,7 @@ struct Numerics;
 
 #[cfg(all(feature = "hip", feature = "migraphx"))]
 #[doc = include_str!("../docs/guide/migraphx.md")]
+#[doc = include_str!("../docs/guide/onnx.md")]
 struct Migraphx;
 
 #[cfg(all(feature = "migraphx", target_os = "linux"))]

@@ -33,7 +33,24 @@ struct Request {
     data: Option<PathBuf>,
 }
 
+/// Shows the warnings about operators of which MIGraphX gets some values wrong.
+struct Warnings;
+
+impl log::Log for Warnings {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        eprintln!("warning: {}", record.args());
+    }
+
+    fn flush(&self) {}
+}
+
 fn main() -> ExitCode {
+    log::set_logger(&Warnings).expect("it is the first logger");
+    log::set_max_level(log::LevelFilter::Warn);
     status(
         std::env::args_os().skip(1),
         &mut io::stdout(),

@@ -1,5 +1,7 @@
 //! Other nodes that MIGraphX alone computes wrongly, or refuses though they are valid.
 
+use std::sync::Mutex;
+
 use migraphx::{Argument, ErrorKind, Target};
 use testkit::onnx::{Graph, Node, Tensor, Type};
 
@@ -99,6 +101,39 @@ fn the_nan_of_an_8_bit_float_stays_one() {
     let graph = graph.node(node("Cast", &["x"]).attr("to", Type::F16));
     assert!(values(parse(&graph))[0].is_nan());
     assert!(values(parse_bare(&graph))[0].is_infinite());
+}
+
+#[test]
+fn a_warning_reaches_the_log() {
+    static WARNINGS: Mutex<String> = Mutex::new(String::new());
+    struct Keep;
+    impl log::Log for Keep {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record) {
+            *WARNINGS.lock().unwrap() += &record.args().to_string();
+        }
+        fn flush(&self) {}
+    }
+    log::set_logger(&Keep).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+    let graph = Graph::new()
+        .input("n", Type::I64, &[])
+        .initializer("two", Tensor::scalar(2i64));
+    let program = parse(&graph.op("Mod", &["n", "two"], "odd").output("odd")).unwrap();
+    assert!(
+        WARNINGS
+            .lock()
+            .unwrap()
+            .contains("the Mod node that makes \"odd\"")
+    );
+    let n = Argument::scalar((1i64 << 53) + 1);
+    assert_eq!(
+        eval_on(program, Target::Ref, &[("n", &n)]),
+        [0.],
+        "MIGraphX has been mended"
+    );
 }
 
 #[test]

@@ -87,7 +87,8 @@ pub(crate) fn run(folder: &str, mut options: &[&str]) -> Result<()> {
     judge(&outcomes, &baseline)
 }
 
-/// Fails on a crash, and on a case that passes in `baseline`, an earlier output, but not now.
+/// Fails on a crash, and on a case that passes in `baseline`, an earlier output, but not now. If
+/// that lists the wrong cases, it fails on any other.
 fn judge(outcomes: &[(String, Outcome)], baseline: &str) -> Result<()> {
     let named = |kind| {
         outcomes
@@ -102,13 +103,20 @@ fn judge(outcomes: &[(String, Outcome)], baseline: &str) -> Result<()> {
         crashed.join(" ")
     );
     let passed: Vec<_> = named(Outcome::Pass).collect();
-    let rows = baseline
-        .lines()
-        .map(|line| line.split('\t').collect::<Vec<_>>());
-    let lost: Vec<_> = rows
-        .filter(|row| row.get(1) == Some(&"pass") && !passed.contains(&row[0]))
-        .map(|row| row[0])
-        .collect();
+    let expected = |kind: Outcome| -> Vec<_> {
+        let rows = baseline.lines().filter_map(|line| line.split_once('\t'));
+        let rows = rows.filter(|(_, rest)| rest.starts_with(kind.name()));
+        rows.map(|(name, _)| name).collect()
+    };
+    let (mut lost, known) = (expected(Outcome::Pass), expected(Outcome::Wrong));
+    lost.retain(|name| !passed.contains(name));
+    let is_new = |name: &&str| !known.is_empty() && !known.contains(name);
+    let wrong: Vec<_> = named(Outcome::Wrong).filter(is_new).collect();
+    ensure!(
+        wrong.is_empty(),
+        "these cases have become wrong: {}",
+        wrong.join(" ")
+    );
     ensure!(
         lost.is_empty(),
         "these cases were expected to pass: {}",
@@ -192,7 +200,8 @@ fn outcome_of(command: &mut Command, limit: Duration) -> Result<(Outcome, String
     Ok(match status.code() {
         Some(0) => (Outcome::Pass, String::new()),
         Some(1) => (Outcome::Refused, line("error: ")),
-        Some(2) => (Outcome::Wrong, line("mismatch: ")),
+        Some(2) if line("warning: ").is_empty() => (Outcome::Wrong, line("mismatch: ")),
+        Some(2) => (Outcome::Wrong, format!("warned: {}", line("warning: "))),
         _ => (
             Outcome::Crash,
             format!("{status}: {}", text.lines().last().unwrap_or_default()),
@@ -231,6 +240,10 @@ mod tests {
             outcome("echo mismatch: y; exit 2", TIME_LIMIT),
             (Outcome::Wrong, "y".into())
         );
+        assert_eq!(
+            outcome("echo warning: NaN; echo mismatch: y; exit 2", TIME_LIMIT),
+            (Outcome::Wrong, "warned: NaN".into())
+        );
         assert_eq!(outcome("exit 101", TIME_LIMIT).0, Outcome::Crash);
         assert_eq!(outcome("kill $$", TIME_LIMIT).0, Outcome::Crash);
         assert_eq!(
@@ -243,6 +256,8 @@ mod tests {
     fn a_crash_or_a_lost_pass_fails_the_run() {
         let with = |second| [("a".to_owned(), Outcome::Pass), ("b".to_owned(), second)];
         judge(&with(Outcome::Wrong), "a\tpass\t\nb\trefused\twhy").unwrap();
+        judge(&with(Outcome::Wrong), "b\twrong").unwrap();
+        assert!(judge(&with(Outcome::Wrong), "c\twrong").is_err());
         assert!(judge(&with(Outcome::Crash), "").is_err());
         assert!(judge(&with(Outcome::Refused), "b\tpass\r\n").is_err());
         assert!(judge(&with(Outcome::Pass), "absent\tpass\t").is_err());

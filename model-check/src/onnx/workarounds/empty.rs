@@ -4,7 +4,7 @@ use super::nodes::Nodes;
 use crate::onnx::graph::call::Call;
 use crate::onnx::graph::value::Value;
 
-/// MIGraphX refuses to join an empty constant to others, for its rank. ROCm 6.2 to 7.1.
+/// MIGraphX refuses to join an empty constant to others, for its rank. ROCm 6.2 to 7.2.
 pub(super) fn concat(call: &Call, nodes: &mut Nodes) {
     let inputs = call.node.inputs.iter().zip(call.args);
     let kept: Vec<_> = inputs

@@ -10,7 +10,7 @@ use crate::operators::site::{Role, Site};
 use crate::rules::Demand;
 
 /// Without weights, MIGraphX counts the ignored labels in a mean. And its `log_prob` has only the
-/// labels' classes. ROCm 7.1 and 7.2.
+/// labels' classes. ROCm 6.4 to 7.2.
 pub(super) fn loss(call: &Call, nodes: &mut Nodes) {
     let (node, mut inputs) = (call.node, call.node.inputs.clone());
     let is_mean = ["", "mean"].contains(&&*call.text("reduction"));

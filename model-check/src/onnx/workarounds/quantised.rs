@@ -44,7 +44,7 @@ pub(super) fn has_byte_factors(call: &Call) -> bool {
 }
 
 /// MIGraphX subtracts zero points in int8, which wraps. It ignores them if both factors are signed
-/// or one is broadcast, and takes 128 for one that is left out. ROCm 7.1 and 7.2.
+/// or one is broadcast, and takes 128 for one that is left out. ROCm 6.4 to 7.2.
 ///
 /// `(A - a)(B - b)` is `AB - a × colsum(B) - rowsum(A - a) × b`, which is exact in int32 and keeps
 /// the product in int8.
@@ -91,7 +91,7 @@ pub(super) fn integer_product(call: &Call, nodes: &mut Nodes) {
     nodes.output(0, &result);
 }
 
-/// MIGraphX subtracts the bias, and drops an unsigned zero point of 128. ROCm 7.1 and 7.2.
+/// MIGraphX subtracts the bias, and drops an unsigned zero point of 128. ROCm 6.4 to 7.2.
 pub(super) fn scaled_product(call: &Call, nodes: &mut Nodes) {
     let inputs = &call.node.inputs;
     let [left, right] = [0, 1].map(|operand| {
@@ -149,7 +149,7 @@ pub(super) fn linear_convolution(call: &Call, nodes: &mut Nodes) {
     nodes.output(0, &result);
 }
 
-/// MIGraphX gives the scale and the zero point the input's rank. ROCm 7.1 and 7.2.
+/// MIGraphX gives the scale and the zero point the input's rank. ROCm 6.2 to 7.2.
 pub(super) fn dynamic_scale(call: &Call, nodes: &mut Nodes) {
     let outputs = [call.node.outputs[0].clone(), nodes.name(), nodes.name()];
     nodes.again_with(&call.node.inputs, &outputs, &[]);
