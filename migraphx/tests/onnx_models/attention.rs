@@ -143,6 +143,46 @@ fn a_prompt_must_fit_and_must_start_its_sequence() {
 }
 
 #[test]
+fn a_prompt_that_is_computed_must_fit_too() {
+    let after = |tokens, start: Graph| {
+        let operands = &["query", "", "", "keys", "values", "last", "total"];
+        let attention = Attention {
+            tokens,
+            operands,
+            ..DECODER
+        };
+        attention.after(start.input("last", Type::I32, &[1]))
+    };
+    // As in a model with 4-bit weights.
+    let quantised = || {
+        let outputs = ["normal", "", "", "sum"];
+        let product = Node::new("MatMulNBits", &["sum", "w", "scales"], &["query"]);
+        let product = product.attr("K", 6).attr("N", 6).attr("bits", 4);
+        Graph::new()
+            .initializer("gamma", ones(&[6]))
+            .initializer("w", Tensor::new(&[6, 1, 8], &[0x99u8; 48]))
+            .initializer("scales", ones(&[6]))
+            .node(Node::new(
+                "SkipSimplifiedLayerNormalization",
+                &["x", "x", "gamma"],
+                &outputs,
+            ))
+            .node(product.attr("block_size", 16))
+    };
+    assert_refused(&after(5, quantised()), "5 tokens do not fit");
+    // The check does not work out the shape of this.
+    let unknown =
+        || Graph::new().node(Node::new("Einsum", &["x"], &["query"]).attr("equation", "abc->abc"));
+    assert_refused(&after(5, unknown()), "Reshape");
+    for start in [quantised(), unknown()] {
+        assert_eq!(
+            at(&mut compile(&after(4, start)), &[3]).unwrap(),
+            [0, 1, 2, 3]
+        );
+    }
+}
+
+#[test]
 fn absent_operands_are_noticed() {
     let with = |operands, rotary| {
         Attention {

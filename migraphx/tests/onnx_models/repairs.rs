@@ -137,6 +137,15 @@ fn a_warning_reaches_the_log() {
 }
 
 #[test]
+fn an_output_that_is_left_out_is_no_later_operand() {
+    let graph = with_row(&[1., 5.])
+        .initializer("most", Tensor::scalar(9f32))
+        .node(Node::new("Split", &["x"], &["first", ""]).attr("axis", 3))
+        .op("Clip", &["first", "", "most"], "y");
+    is_repaired(&graph, &[1.]);
+}
+
+#[test]
 fn empty_constants_and_ranges_can_be_joined() {
     let start = Graph::new()
         .initializer("none", Tensor::list(&[]))

@@ -140,6 +140,7 @@ impl<'m> Walk<'m> {
                 results
             }
         };
+        workarounds::name_outputs(&mut self.call(node, &args))?;
         self.modules.record_node(node, &args, &results);
         let varies = args.iter().any(|arg| arg.varies)
             && !matches!(node.operator.as_str(), "Shape" | "Size");

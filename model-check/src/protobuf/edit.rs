@@ -112,7 +112,7 @@ fn pieces(source: &mut Source, span: Range<u64>, mut edits: &[Edit]) -> Result<V
 
 /// The number, the start and the value's span of each field that could be a message.
 #[derive(Default)]
-struct Outline(Vec<(u32, u64, Range<u64>)>);
+pub(crate) struct Outline(pub(crate) Vec<(u32, u64, Range<u64>)>);
 
 impl Decode for Outline {
     fn take(&mut self, field: &mut Field) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::protobuf::wire;
 
 /// The places where a model's tensors keep their data.
 pub(crate) struct Store<'a> {
-    source: Source<'a>,
+    pub(crate) source: Source<'a>,
     pub(crate) folder: Folder,
 }
 

@@ -155,6 +155,11 @@ pub(super) fn matrix_product<'m>(call: &Call<'_, 'm>) -> Result<Value<'m>> {
                 right[usize::from(!right_turned)],
             ])
         }
+        ("MatMulNBits", left, _) => {
+            let columns = call.int("N", 0)?;
+            left.and_then(<[i64]>::split_last)
+                .map(|(_, rows)| [rows, &[columns]].concat())
+        }
         (_, Some([left @ .., rows, _]), Some([right @ .., _, columns])) => {
             broadcast(left, right).map(|batch| [&batch[..], &[*rows, *columns]].concat())
         }

@@ -28,7 +28,7 @@ pub(super) fn infer<'m>(call: &mut Call<'_, 'm>) -> Result<Vec<Value<'m>>> {
         "Cast" | "CastLike" => arithmetic::cast(call)?,
         "Neg" | "Not" => arithmetic::negate(call),
         "Einsum" => arithmetic::einsum(call)?,
-        "MatMul" | "MatMulInteger" | "Gemm" => arithmetic::matrix_product(call)?,
+        "MatMul" | "MatMulInteger" | "MatMulNBits" | "Gemm" => arithmetic::matrix_product(call)?,
 
         "Constant" => generate::constant(call)?,
         "ConstantOfShape" => generate::constant_of_shape(call)?,
@@ -44,6 +44,11 @@ pub(super) fn infer<'m>(call: &mut Call<'_, 'm>) -> Result<Vec<Value<'m>>> {
 
         "Attention" | "MultiHeadAttention" | "RotaryEmbedding" => layers::attention(call)?,
         "GroupQueryAttention" => return attention::group_query(call),
+        "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => {
+            // Between the result and the sum come the statistics.
+            let (whole, unknown) = (call.args[0].same_shape(), Value::default());
+            return Ok(vec![whole.clone(), unknown.clone(), unknown, whole]);
+        }
         "DynamicQuantizeLinear" => return Ok(layers::dynamic_quantize(call)),
         "GridSample" => layers::grid_sample(call)?,
         "GRU" | "LSTM" | "RNN" => layers::recurrent(call)?,

@@ -49,8 +49,8 @@ pub(super) const KEEP_SHAPE: &str =
     "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BiasGelu Ceil Celu Clip
     Cos Cosh Dropout Elu Erf Exp FastGelu Floor Gelu GroupNormalization HardSigmoid HardSwish
     InstanceNormalization LeakyRelu Log LpNormalization LRN MeanVarianceNormalization QuickGelu
-    Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh SkipLayerNormalization
-    SkipSimplifiedLayerNormalization Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Trilu";
+    Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh
+    ThresholdedRelu Trilu";
 
 /// The attributes that may be empty.
 pub(super) const LISTS: &str =

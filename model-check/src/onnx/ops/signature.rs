@@ -92,7 +92,7 @@ fn may_be_hollow(operator: &str, index: usize, required: usize) -> bool {
         ) => true,
         ("Expand" | "Tile", 1) => true,
         ("Loop", _) => false,
-        (_, 0) => is_listed(KEEP_SHAPE, operator),
+        (_, 0) => is_listed(KEEP_SHAPE, operator) || operator.starts_with("Skip"),
         _ => may_be_left_out(operator, index, required),
     }
 }

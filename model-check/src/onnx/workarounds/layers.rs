@@ -38,9 +38,17 @@ pub(super) fn group_query_attention(call: &Call, nodes: &mut Nodes) -> Result<()
     if let Some(last) = last_position(call)? {
         let [least, most] = [0, last].map(|bound| nodes.scalar(bound, &inputs[POSITIONS]));
         inputs[POSITIONS] = nodes.op("Clip", &[&inputs[POSITIONS], &least, &most]);
+        if call.args[0].lens().is_none() {
+            // MIGraphX knows the number of tokens, and refuses this if there are too many.
+            let shape = nodes.op("Shape", &[&inputs[0]]);
+            let (tokens, room) = (nodes.slice(&shape, [1, 2, 0]), nodes.list(&[last + 1]));
+            let kept = nodes.op("Min", &[&tokens, &room]);
+            let places = nodes.ones(&kept, &kept);
+            nodes.op("Reshape", &[&places, &tokens]);
+        }
     }
     if let Some([(2..)]) = call.args[POSITIONS].lens() {
-        // On `gpu`, MIGraphX spreads a list over the heads, and a column over the batch.
+        // ROCm 7.2 spreads a list over the heads, and a column over the batch.
         inputs[POSITIONS] = nodes.along("Unsqueeze", &inputs[POSITIONS], 1);
     }
     if !call.is_set("do_rotary") {

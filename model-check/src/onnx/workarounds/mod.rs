@@ -15,6 +15,7 @@ mod windows;
 use super::graph::call::Call;
 use super::graph::value::Value;
 use crate::fault::Result;
+pub(super) use empty::name_outputs;
 use nodes::Nodes;
 
 /// Deals with a node that has passed its check, and of which `results` are known.

@@ -65,7 +65,15 @@ impl<'m> Nodes<'m> {
         outputs: &[String],
         attributes: &[Message],
     ) {
-        self.add(node(&self.original.operator, inputs, attributes).list(2, outputs));
+        let named = |name: &String| {
+            if name.is_empty() {
+                self.name()
+            } else {
+                name.clone()
+            }
+        };
+        let outputs = Vec::from_iter(outputs.iter().map(named));
+        self.add(node(&self.original.operator, inputs, attributes).list(2, &outputs));
     }
 
     /// Makes `value` an output of the original, if it has that output.

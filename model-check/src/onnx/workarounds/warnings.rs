@@ -5,7 +5,6 @@ use crate::element::Element;
 use crate::onnx::graph::call::Call;
 use crate::onnx::graph::value::{Data, Value};
 use crate::onnx::ops::attention::POSITIONS;
-use crate::operators::site::Site;
 
 /// From this many rows on, `ref` gives an operator to several threads.
 const THREADED_ROWS: i64 = 16;
@@ -47,9 +46,6 @@ pub(super) fn find(call: &Call, results: &[Value]) -> Option<&'static str> {
         "GroupQueryAttention" if is_unknown(&call.args[POSITIONS]) => {
             "its seqlens_k is computed in a way that cannot be checked; a position past the cache \
              overwrites the cache's last place"
-        }
-        "GroupQueryAttention" if call.is_set("do_rotary") && call.lens(0)?[0] > 1 => {
-            "on `ref`, MIGraphX 7.1 rotates a batch of more than one sequence wrongly"
         }
         _ => return None,
     })
