@@ -1,6 +1,7 @@
 //! Element types. Each library has its own set, so each crate has its own `Element` and `DataType`.
 
-/// Defines the sealed trait `Element`, whose constant is of the `DataType` in scope.
+/// Defines the sealed trait `Element`, whose constant is of the `DataType` in scope. Its bounds
+/// name `sealed::Sealed`, which is defined here too.
 #[macro_export]
 macro_rules! elements {
     ($(#[$attribute:meta])* pub trait Element: [$($bound:tt)+] { $($variant:ident: $rust:ty),+ $(,)? }) => {
@@ -9,7 +10,7 @@ macro_rules! elements {
         }
 
         $(#[$attribute])*
-        pub trait Element: $($bound)+ + sealed::Sealed {
+        pub trait Element: $($bound)+ {
             /// The type, as a value.
             const DATA_TYPE: DataType;
         }
@@ -86,7 +87,7 @@ macro_rules! data_types {
 
         $crate::elements! {
             /// A Rust type that the library can work on. Each operation lists those that it takes.
-            pub trait Element: [$crate::hip::Pod + ::std::fmt::Debug + Send + Sync] {
+            pub trait Element: [$crate::hip::Pod + ::std::fmt::Debug + Send + Sync + sealed::Sealed] {
                 $($variant: $rust),+
             }
         }

@@ -118,6 +118,15 @@ impl Placement {
     pub(crate) fn enter(self) -> Result<Option<DeviceGuard>> {
         Ok(self.device().map(Device::make_current).transpose()?)
     }
+
+    /// Loads a compiled program on its device. MIGraphX's copies of the weights would end every
+    /// capture that is under way.
+    pub(crate) fn load<T>(self, load: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.enter()? {
+            Some(_current) => hip::between_captures("loading a MIGraphX program", load)?,
+            None => load(),
+        }
+    }
 }
 
 fn amd_device(chosen: Option<Device>) -> Result<Device> {

@@ -12,7 +12,7 @@ use crate::error::{BoxError, ErrorKind, Result};
 use crate::program::Program;
 use crate::program::custom::{self, CustomOperation};
 use crate::value::{Argument, DataType, Shape};
-use crate::workarounds::form::Instruction;
+use crate::workarounds::form::{Edits, Form};
 
 const CHECKPOINT: &str = "rocm_checkpoint";
 
@@ -83,26 +83,12 @@ impl CompiledProgram {
             custom::find(CHECKPOINT).ok_or(error)?;
         }
         let ((program, placement), mut operators) = (self.into_parts(), Vec::new());
-        let _current = placement.enter()?;
-        let program = program.rewrite(|form, edits, _| {
-            for (instruction, name) in form
-                .instructions()
-                .filter_map(|each| Some((each, work_of(each)?)))
-            {
-                let known = operators.iter().position(|other| other == name);
-                let number = known.unwrap_or(operators.len());
-                operators.extend(known.is_none().then(|| name.to_owned()));
-                let mut block = edits.replace(instruction);
-                let number = block.literal(&Argument::scalar(number as u32))?;
-                // The second operand is the room for the result.
-                block.add(CHECKPOINT, &[&number, &number])?;
-                block.keep(&instruction.inputs());
-            }
-            Ok(())
-        })?;
+        let load =
+            || program.rewrite(|form, edits, _| add_checkpoints(form, edits, &mut operators));
+        let program = placement.load(load)?;
+        let program = Program::new(program.handle, program.metadata)?;
         // SAFETY: the program is compiled as it was, and has been loaded on its device.
-        let program =
-            unsafe { Self::new(Program::new(program.handle, program.metadata)?, placement) }?;
+        let program = unsafe { Self::new(program, placement) }?;
         Ok(WatchedProgram {
             program,
             operators,
@@ -111,16 +97,30 @@ impl CompiledProgram {
     }
 }
 
-/// The name under which an instruction is timed, unless it only names memory.
-fn work_of(instruction: Instruction<'_>) -> Option<&str> {
-    match instruction.operator() {
-        "@param" | "@literal" | "load" | "hip::hip_copy_literal" | "hip::hip_allocate_memory" => {
-            None
-        }
-        "gpu::code_object" => instruction.attribute("symbol_name").ok()?.text().ok(),
-        "ref::op" => instruction.attribute("name").ok()?.text().ok(),
-        operator => Some(operator),
+/// Each checkpoint is given the place of its instruction's operator in `operators`.
+fn add_checkpoints<'a>(
+    form: &Form<'a>,
+    edits: &mut Edits<'a>,
+    operators: &mut Vec<String>,
+) -> Result<()> {
+    for instruction in form.instructions() {
+        let name = match instruction.operator() {
+            // These only name memory.
+            "@param" | "@literal" | "load" => continue,
+            "hip::hip_copy_literal" | "hip::hip_allocate_memory" => continue,
+            "gpu::code_object" => instruction.attribute("symbol_name")?.text()?,
+            "ref::op" => instruction.attribute("name")?.text()?,
+            operator => operator,
+        };
+        let known = operators.iter().position(|other| other == name);
+        let mut block = edits.replace(instruction);
+        let place = block.literal(&Argument::scalar(known.unwrap_or(operators.len()) as u32))?;
+        operators.extend(known.is_none().then(|| name.to_owned()));
+        // The second operand is the room for the result.
+        block.add(CHECKPOINT, &[&place, &place])?;
+        block.keep(&instruction.inputs());
     }
+    Ok(())
 }
 
 impl WatchedProgram {

@@ -6,7 +6,7 @@ use super::key;
 use super::load::Saved;
 use super::save::draft_in;
 use crate::compile::CompileOptions;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::ffi::target::{Placement, Target};
 use crate::parse::OnnxOptions;
 use crate::program::Program;
@@ -124,6 +124,8 @@ impl Cache {
         if entry.exists() {
             match load(&entry, key, placement) {
                 Ok(loaded) => return Ok((loaded, CacheOutcome::Loaded)),
+                // The entry is good, and compiling would end the capture.
+                Err(reason) if reason.kind() == ErrorKind::Capture => return Err(reason),
                 Err(reason) => outcome = CacheOutcome::Replaced(reason),
             }
         }

@@ -170,8 +170,7 @@ impl<'p> Saved<'p> {
                 "{path} was compiled for {saved}, and {device} is {arch}; compile it again"
             );
         }
-        let _current = placement.enter()?;
-        // SAFETY: the file says what the program is compiled for, and it loads on the current device.
-        unsafe { CompiledProgram::new(self.load()?, placement) }
+        // SAFETY: the file says what the program is compiled for, and it loads on that device.
+        placement.load(|| unsafe { CompiledProgram::new(self.load()?, placement) })
     }
 }

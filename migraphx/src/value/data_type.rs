@@ -190,7 +190,7 @@ impl Numbering {
 binding::elements! {
     /// A Rust type that a tensor can hold. The 8-bit and 4-bit floats have none; they are reached as
     /// [bytes](crate::Argument::from_bytes).
-    pub trait Element: [Copy + fmt::Debug + PartialEq + Send + Sync + 'static] {
+    pub trait Element: [sealed::Sealed + Copy + fmt::Debug + PartialEq + Send + Sync + 'static] {
         Bool: bool, F16: f16, BF16: bf16, F32: f32, F64: f64,
         U8: u8, U16: u16, U32: u32, U64: u64, I8: i8, I16: i16, I32: i32, I64: i64,
     }

@@ -85,18 +85,21 @@ fn expand(
     let all = swap_middle(block, inputs[0], [batch, tokens, all_heads, width])?;
     let mut rotated = all.clone();
     if rotates && on_gpu {
-        let rotate = kernel("gpu::gqa_rotary_embedding", heads);
-        let rotate = rotate.attribute("rotary_interleaved", interleaves);
-        rotated = block.add(rotate, &[&all, &last, inputs[7], inputs[8]])?;
+        let turn = kernel("gpu::gqa_rotary_embedding", heads);
+        let turn = turn.attribute("rotary_interleaved", interleaves);
+        rotated = block.add(turn, &[&all, &last, inputs[7], inputs[8]])?;
     } else if rotates {
         let pairs = shape(7)?.lengths().last().copied().unwrap_or_default();
         let places = positions(block, [batch, all_heads, tokens, 1])?;
-        let rotation = Rotation {
-            lengths: [batch, all_heads, tokens, width],
+        let step = if interleaves == 0 { pairs } else { 1 };
+        let operands = [&all, &places, inputs[7], inputs[8]];
+        rotated = rotate(
+            block,
+            operands,
+            [batch, all_heads, tokens, width],
             pairs,
-            step: if interleaves == 0 { pairs } else { 1 },
-        };
-        rotated = rotation.apply(block, &all, &places, [inputs[7], inputs[8]])?;
+            step,
+        )?;
     }
     let mut append = |source: &str, start, cache| {
         let mut new = block.add(slice_heads(start, shared), &[source])?;
@@ -149,62 +152,44 @@ fn expand(
 }
 
 /// Turns the first `pairs` pairs of elements of each head, whose members lie `step` apart.
-struct Rotation {
-    lengths: [usize; 4],
+fn rotate(
+    block: &mut Block<'_, '_>,
+    [heads, positions, cos, sin]: [&str; 4],
+    lengths @ [.., width]: [usize; 4],
     pairs: usize,
     step: usize,
-}
-
-impl Rotation {
-    fn apply(
-        &self,
-        block: &mut Block<'_, '_>,
-        heads: &str,
-        positions: &str,
-        [cos, sin]: [&str; 2],
-    ) -> Result<String> {
-        let (
-            &Self {
-                lengths,
-                pairs,
-                step,
-            },
-            width,
-        ) = (self, self.lengths[3]);
-        ensure!(
-            (1..=width / 2).contains(&pairs),
-            InvalidProgram,
-            "a head of {width} elements has no {pairs} pairs"
-        );
-        let is_first = |at: usize| (at / step).is_multiple_of(2);
-        let table = |block: &mut Block<'_, '_>, of: &dyn Fn(usize) -> usize| {
-            let indices = (0..width).map(|at| of(at % (2 * pairs)) as i32);
-            block.literal(&Argument::from_vec(&[width], indices.collect())?)
-        };
-        let pair = table(block, &|at| at / (2 * step) * step + at % step)?;
-        let partner = table(block, &|at| {
-            if is_first(at) { at + step } else { at - step }
-        })?;
-        let positions = block.add(reshape(&lengths[..3]), &[positions])?;
-        let partners = block.add(along("gather", 3), &[heads, &partner])?;
-        let mut times = |values: &str, factors| {
-            let factors = block.add(along("gather", 0), &[factors, &positions])?;
-            let factors = block.add(along("gather", 3), &[&factors, &pair])?;
-            block.add("mul", &[values, &factors])
-        };
-        let (own, other) = (times(heads, cos)?, times(&partners, sin)?);
-        let (first, second) = (
-            block.add("sub", &[&own, &other])?,
-            block.add("add", &[&own, &other])?,
-        );
-        let mut choose = |test: &dyn Fn(usize) -> bool, yes: &str, no: &str| {
-            let chosen = (0..width).map(|at| f64::from(test(at))).collect();
-            let chosen = constant(block, chosen, DataType::Bool, lengths)?;
-            block.add("where", &[&chosen, yes, no])
-        };
-        let turned = choose(&is_first, &first, &second)?;
-        choose(&|at| at < 2 * pairs, &turned, heads)
-    }
+) -> Result<String> {
+    ensure!(
+        (1..=width / 2).contains(&pairs),
+        InvalidProgram,
+        "a head of {width} elements has no {pairs} pairs"
+    );
+    let is_first = |at: usize| (at / step).is_multiple_of(2);
+    let table = |block: &mut Block<'_, '_>, of: &dyn Fn(usize) -> usize| {
+        let indices = (0..width).map(|at| of(at % (2 * pairs)) as i32);
+        block.literal(&Argument::from_vec(&[width], indices.collect())?)
+    };
+    let pair = table(block, &|at| at / (2 * step) * step + at % step)?;
+    let partner = table(block, &|at| {
+        if is_first(at) { at + step } else { at - step }
+    })?;
+    let positions = block.add(reshape(&lengths[..3]), &[positions])?;
+    let partners = block.add(along("gather", 3), &[heads, &partner])?;
+    let mut times = |values: &str, factors| {
+        let factors = block.add(along("gather", 0), &[factors, &positions])?;
+        let factors = block.add(along("gather", 3), &[&factors, &pair])?;
+        block.add("mul", &[values, &factors])
+    };
+    let (own, other) = (times(heads, cos)?, times(&partners, sin)?);
+    let first = block.add("sub", &[&own, &other])?;
+    let second = block.add("add", &[&own, &other])?;
+    let mut choose = |test: &dyn Fn(usize) -> bool, yes: &str, no: &str| {
+        let chosen = (0..width).map(|at| f64::from(test(at))).collect();
+        let chosen = constant(block, chosen, DataType::Bool, lengths)?;
+        block.add("where", &[&chosen, yes, no])
+    };
+    let turned = choose(&is_first, &first, &second)?;
+    choose(&|at| at < 2 * pairs, &turned, heads)
 }
 
 /// A row of values, in this type and repeated to these lengths.

@@ -20,6 +20,7 @@ pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["device" =>
         a_run_can_be_awaited_and_copies_nothing,
         wrong_memory_is_refused,
+        loading_leaves_a_capture_unharmed,
         aliased_results_get_memory_of_their_own,
         dynamic_and_tuple_results_reach_the_callers_buffers,
         runs_are_ordered_across_streams_and_outlive_everything,
@@ -179,6 +180,25 @@ fn wrong_memory_is_refused() {
         Ok(())
     };
     testkit::isolated(&[], || check().unwrap());
+}
+
+fn loading_leaves_a_capture_unharmed() {
+    crate::defects::alone(|| {
+        let (stream, file) = (
+            Stream::new(Device::new(0)?)?,
+            tempfile::NamedTempFile::new()?,
+        );
+        on_device(crate::support::lookup()?)?.save(&file)?;
+        let capture = stream.begin_capture()?;
+        refused(
+            migraphx::CompiledProgram::load(&file),
+            Capture,
+            "cannot overlap a capture",
+        );
+        capture.finish()?;
+        migraphx::CompiledProgram::load(&file)?;
+        Ok(())
+    });
 }
 
 fn aliased_results_get_memory_of_their_own() -> Outcome {

@@ -1,14 +1,13 @@
 //! The child's side, and the two files in its folder through which the parent talks to it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-
-use rmpv::Value;
 
 use crate::compile::CompileOptions;
 use crate::error::{Error, ErrorKind::*, Result};
-use crate::ffi::mxr::{self, Node};
+use crate::ffi::mxr;
 use crate::ffi::target::Placement;
 use crate::parse::OnnxOptions;
 use crate::saved::cache::{Cache, CacheOutcome};
@@ -17,6 +16,18 @@ use crate::value::DynamicDimension;
 const REQUEST: &str = "request";
 const REFUSAL: &str = "refusal";
 
+// A request is made of the standard library's types, which JSON can carry as they are.
+type Request = (OsString, Lengths, Parsing, Compiling);
+type Lengths = (Named<Vec<Dimension>>, Named<Dimension>, Option<Dimension>);
+type Parsing = ([Option<u32>; 2], Option<OsString>, bool);
+type Compiling = (String, Option<usize>, [bool; 3]);
+type Named<T> = BTreeMap<String, T>;
+type Dimension = (RangeInclusive<usize>, Vec<usize>);
+
+fn convert<T, U>(named: &Named<T>, each: impl Fn(&T) -> U) -> Named<U> {
+    Named::from_iter(named.iter().map(|(name, old)| (name.clone(), each(old))))
+}
+
 pub(super) fn write_request(
     folder: &Path,
     model: &Path,
@@ -24,57 +35,22 @@ pub(super) fn write_request(
     placement: Placement,
     options: &CompileOptions,
 ) -> Result<()> {
-    fn optional<T>(item: Option<T>, encode: impl Fn(T) -> Value) -> Value {
-        item.into_iter().map(encode).collect()
-    }
-    let dimension = |dimension: &DynamicDimension| -> Value {
-        let ends = <[usize; 2]>::from(dimension.range().into_inner());
-        ends.iter().chain(dimension.optimals()).copied().collect()
-    };
-    let path = |path: &Path| path.as_os_str().as_bytes().into();
-    // No `..`, so that a new option cannot be forgotten.
-    let OnnxOptions {
-        inputs,
-        symbols,
-        default_dimension,
-        default_loop_iterations,
-        limit_loop_iterations,
-        external_data,
-        unchecked,
-    } = onnx;
-    let inputs = inputs
-        .iter()
-        .map(|(name, all)| (&name[..], all.iter().map(dimension).collect()));
-    let request = mxr::map([
-        ("model", path(model)),
-        ("inputs", mxr::map(inputs)),
-        (
-            "symbols",
-            mxr::map(
-                symbols
-                    .iter()
-                    .map(|(name, one)| (&name[..], dimension(one))),
-            ),
-        ),
-        ("default", optional(default_dimension.as_ref(), dimension)),
-        (
-            "iterations",
-            optional(*default_loop_iterations, Value::from),
-        ),
-        ("limit", optional(*limit_loop_iterations, Value::from)),
-        ("data", optional(external_data.as_deref(), path)),
-        ("unchecked", u8::from(*unchecked).into()),
-        ("target", placement.target().name().into()),
-        (
-            "device",
-            optional(placement.device(), |device| device.id().into()),
-        ),
-        (
-            "switches",
-            options.switches().map(u8::from).into_iter().collect(),
-        ),
-    ]);
-    mxr::write(&folder.join(REQUEST), &mxr::encode(&request))
+    let plain = |length: &DynamicDimension| (length.range(), length.optimals().to_vec());
+    let lengths = (
+        convert(&onnx.inputs, |all| all.iter().map(plain).collect()),
+        convert(&onnx.symbols, plain),
+        onnx.default_dimension.as_ref().map(plain),
+    );
+    let loops = [onnx.default_loop_iterations, onnx.limit_loop_iterations];
+    let data = onnx.external_data.clone().map(OsString::from);
+    let (target, device) = (placement.target(), placement.device().map(hip::Device::id));
+    let (parsing, compiling) = (
+        (loops, data, onnx.unchecked),
+        (target.to_string(), device, options.switches()),
+    );
+    let request: Request = (model.into(), lengths, parsing, compiling);
+    let json = serde_json::to_vec(&request).map_err(|error| Error::caused_by(Io, error))?;
+    mxr::write(&folder.join(REQUEST), &json)
 }
 
 /// Does what the parent asked for, and ends the process.
@@ -95,43 +71,27 @@ pub(super) fn serve(folder: &Path) -> ! {
 }
 
 fn compile(folder: &Path) -> Result<()> {
-    let bytes = mxr::read(&folder.join(REQUEST))?;
-    let (request, _) = mxr::decode(&bytes)?;
-    let field = |key| Node(&request).field(key);
-    let optional = |key| field(key).map(|list| list.items().next());
-    let count = |key| Ok::<_, Error>(field(key)?.sizes()?.first().map(|&count| count as u32));
-    let path = |node: Node<'_>| {
-        node.pieces()
-            .map(|bytes| PathBuf::from(OsStr::from_bytes(bytes[0])))
+    let request = serde_json::from_slice::<Request>(&mxr::read(&folder.join(REQUEST))?);
+    let (model, lengths, parsing, compiling) =
+        request.map_err(|error| Error::caused_by(Io, error))?;
+    let ((inputs, symbols, default), (loops, data, unchecked)) = (lengths, parsing);
+    let length =
+        |(range, best): &Dimension| DynamicDimension::new(range.clone()).with_optimals(best);
+    let onnx = OnnxOptions {
+        inputs: convert(&inputs, |all| all.iter().map(length).collect()),
+        symbols: convert(&symbols, length),
+        default_dimension: default.as_ref().map(length),
+        default_loop_iterations: loops[0],
+        limit_loop_iterations: loops[1],
+        external_data: data.map(PathBuf::from),
+        unchecked,
     };
-    let dimension = |node: Node<'_>| {
-        let numbers = node.sizes()?;
-        Ok::<_, Error>(DynamicDimension::new(numbers[0]..=numbers[1]).with_optimals(&numbers[2..]))
-    };
-    let mut onnx = OnnxOptions {
-        default_dimension: optional("default")?.map(dimension).transpose()?,
-        default_loop_iterations: count("iterations")?,
-        limit_loop_iterations: count("limit")?,
-        external_data: optional("data")?.map(path).transpose()?,
-        unchecked: field("unchecked")?.size()? != 0,
-        ..OnnxOptions::new()
-    };
-    for (name, all) in field("inputs")?.entries() {
-        onnx = onnx.dynamic_input(
-            name.text()?,
-            all.items().map(dimension).collect::<Result<Vec<_>>>()?,
-        );
+    let (target, device, [offload_copy, fast_math, tune]) = compiling;
+    let (target, options) = (target.parse()?, CompileOptions::new().exhaustive_tune(tune));
+    let mut options = options.offload_copy(offload_copy).fast_math(fast_math);
+    if let Some(id) = device {
+        options = options.device(hip::Device::new(id)?);
     }
-    for (name, one) in field("symbols")?.entries() {
-        onnx = onnx.dimension(name.text()?, dimension(one)?);
-    }
-    let on = field("switches")?.sizes()?;
-    let options = CompileOptions::new().offload_copy(on[0] != 0);
-    let mut options = options.fast_math(on[1] != 0).exhaustive_tune(on[2] != 0);
-    if let Some(index) = count("device")? {
-        options = options.device(hip::Device::new(index as _)?);
-    }
-    let (model, target) = (path(field("model")?)?, field("target")?.text()?.parse()?);
     // The second turn loads the entry, so that one which crashes MIGraphX does so here.
     for _ in 0..2 {
         let (_, outcome) = Cache::new(folder).compile_onnx(&model, &onnx, target, &options)?;
