@@ -16,8 +16,10 @@ const SOURCE: &str = r#"
         if (i < n) sum[i] = a[i] + b[i];
     }
 
-    extern "C" __global__ void spin(unsigned turns) {
-        for (volatile unsigned turn = 0; turn < turns; turn = turn + 1) {}
+    extern "C" __global__ void spin(unsigned turns, unsigned* result) {
+        unsigned x = *result;
+        for (unsigned turn = 0; turn < turns; turn++) x = x * x + turn;
+        *result = x;
     }"#;
 
 pub(crate) const BLOCK: u32 = 256;

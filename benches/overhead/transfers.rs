@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rocm::hip::{DeviceBuffer, LaunchConfig, Stream};
+use rocm::hip::{DeviceBuffer, LaunchConfig, Out, Stream};
 
 use crate::{
     harness::{Bench, Result, time},
@@ -38,18 +38,21 @@ pub(crate) fn write_behind_work<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<
     }
     let (stream, spin) = (
         Stream::new(rig.device)?,
-        rig.module.kernel::<(u32,)>("spin")?,
+        rig.module.kernel::<(u32, Out<u32>)>("spin")?,
     );
-    // SAFETY: the kernel touches no memory.
-    let spin = |turns: u32| unsafe { spin.launch(&stream, LaunchConfig::new(1, 1), (turns,)) };
-    let mut turns = 1000;
+    let result = stream.zeros(1)?.into_shared();
+    // SAFETY: the kernel touches one element.
+    let spin = |turns| unsafe { spin.launch(&stream, LaunchConfig::new(1, 1), (turns, &result)) };
+    let mut turns = 1000u32;
     loop {
         let start = Instant::now();
         spin(turns).and_then(|()| stream.synchronize())?;
         if turns > 1000 && start.elapsed() >= work {
             break;
         }
-        turns += turns / 4;
+        turns = turns
+            .checked_add(turns / 4)
+            .ok_or("the kernel takes no time")?;
     }
     let buffer = RefCell::new(stream.zeros(SMALL.len())?);
     let behind_work = |write: &dyn Fn() -> Result<()>| {

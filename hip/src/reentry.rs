@@ -45,11 +45,7 @@ pub(crate) fn run_callback(callback: impl FnOnce()) -> Result<(), String> {
 /// Runs a destructor's calls to HIP: at once, or on another thread if this is a callback.
 #[inline]
 pub(crate) fn release(job: impl FnOnce() + Send + 'static) {
-    if in_callback() {
-        defer(Box::new(job))
-    } else {
-        job()
-    }
+    if in_callback() { defer(job) } else { job() }
 }
 
 /// Whether the process is exiting. It is locked while a thread of ours calls HIP.
@@ -79,7 +75,12 @@ pub(crate) fn unless_exiting<R>(job: impl FnOnce() -> R) -> Option<R> {
 }
 
 #[cold]
-fn defer(job: Job) {
+#[inline(never)]
+fn defer(job: impl FnOnce() + Send + 'static) {
+    send(Box::new(job));
+}
+
+fn send(job: Job) {
     static WORKER: OnceLock<mpsc::Sender<Job>> = OnceLock::new();
     // If the thread could not start, the channel is closed and the job is leaked.
     std::mem::forget(WORKER.get_or_init(start_worker).send(job));

@@ -9,6 +9,7 @@ use std::ffi::c_int;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hip_sys::{hipDeviceProp_tR0600, hipError_t};
 
@@ -22,6 +23,9 @@ use crate::reentry;
 
 /// The pairs (device, peer) for which peer access is on.
 static PEERS: Mutex<Vec<(Device, Device)>> = Mutex::new(Vec::new());
+
+/// Whether HIP is known to see just one device, which is then always the current one.
+static IS_ALONE: AtomicBool = AtomicBool::new(false);
 
 /// One GPU.
 ///
@@ -80,8 +84,19 @@ impl Device {
     }
 
     /// As [`make_current`](Self::make_current), around calls that leave the current device alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(self) -> Result<DeviceGuard> {
+        if IS_ALONE.load(Relaxed) && !reentry::in_callback() {
+            return Ok(DeviceGuard {
+                restore: None,
+                thread: PhantomData,
+            });
+        }
+        self.ask_and_enter()
+    }
+
+    #[inline]
+    fn ask_and_enter(self) -> Result<DeviceGuard> {
         let restore = Some(Self::current()?).filter(|&previous| previous != self);
         if restore.is_some() {
             self.select()?;
@@ -94,7 +109,8 @@ impl Device {
 
     /// As [`enter`](Self::enter), around foreign code, which may change the current device.
     pub(crate) fn enter_foreign(self) -> Result<DeviceGuard> {
-        let mut guard = self.enter()?;
+        // On NVIDIA, asking is also what gives a new thread the context that such code needs.
+        let mut guard = self.ask_and_enter()?;
         guard.restore.get_or_insert(self);
         Ok(guard)
     }
@@ -294,6 +310,7 @@ fn visible_devices() -> Result<usize> {
     let mut count = 0;
     // SAFETY: the pointer is to a local.
     unsafe { call!(hipGetDeviceCount(&mut count)) }?;
+    IS_ALONE.store(count == 1, Relaxed);
     Ok(count as usize)
 }
 

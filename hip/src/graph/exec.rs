@@ -161,9 +161,9 @@ impl GraphExec {
     /// Takes on the work of `graph`, which has as many kernels, copies and fills, each with as many
     /// dependencies. It waits for pending launches.
     ///
-    /// With only other buffers and values, that is cheaper than instantiating. Where HIP would mix
-    /// the two graphs up, the instance is made anew: if the dependencies are others, if a copy
-    /// gains or loses rows, and if another library has captured a copy.
+    /// With only other buffers and values, that is cheaper than instantiating. The instance is
+    /// made anew where HIP cannot update it, or would mix the two graphs up: if the dependencies are
+    /// others, if a copy gains or loses rows, and if another library has captured a copy.
     ///
     /// # Errors
     /// [`ErrorKind::GraphUpdate`] if the graph does not fit. The instance is then as it was.
@@ -179,50 +179,49 @@ impl GraphExec {
         }
         reentry::forbid()?;
         let previous = lock(&self.source).clone();
+        let mut fits = self.broken.is_none();
         if !previous.is_same(graph) {
             let (old, new) = (previous.outline()?, graph.outline()?);
             old.require_like(&new)?;
-            if self.broken.is_some() || !old.can_become(&new) {
-                *self = graph.instantiate()?;
-                return Ok(());
-            }
+            fits &= old.can_become(&new);
         }
-        self.update_in_place(&previous, graph)
-    }
-
-    fn update_in_place(&mut self, previous: &Graph, graph: &Graph) -> Result<()> {
-        self.repeatable_in = 0;
         // HIP rewrites the kernels' arguments in place.
         Touch::everything(&self.resource, true).wait_on_host()?;
-        let (mut node, mut outcome) = (
-            null_mut(),
-            hipGraphExecUpdateResult::hipGraphExecUpdateSuccess,
-        );
-        // SAFETY: the instance is idle, the graph is locked and has nodes of the same classes, and
-        // the pointers are to locals.
-        let updated = graph.with_launchable(|raw| unsafe {
-            call!(hipGraphExecUpdate(
-                self.as_raw(),
-                raw,
-                &mut node,
-                &mut outcome
-            ))
-        });
-        let Err(error) = updated else {
-            let _previous = std::mem::replace(&mut *lock(&self.source), graph.clone());
-            self.broken = None;
+        // SAFETY: the instance is idle, and its nodes are of the classes of the graph's.
+        if fits && unsafe { self.update_in_place(graph) }.is_ok() {
             return Ok(());
+        }
+        let error = match graph.instantiate() {
+            Ok(fresh) => {
+                *self = fresh;
+                return Ok(());
+            }
+            Err(error) => error,
         };
-        // HIP updates node by node and stops at the first misfit, which leaves a mixture.
-        match previous.instantiate() {
-            Ok(fresh) => *self = fresh,
-            Err(error) => {
-                self.broken = Some(error.context("the instance was lost in a failed update"))
+        if fits {
+            // HIP updates node by node and stops at the first misfit, which has left a mixture.
+            match previous.instantiate() {
+                Ok(fresh) => *self = fresh,
+                Err(lost) => {
+                    self.broken = Some(lost.context("the instance was lost in a failed update"))
+                }
             }
         }
-        Err(error.context(
-            "the new graph differs in a way that HIP cannot update; instantiate it instead",
-        ))
+        Err(error)
+    }
+
+    /// # Safety
+    /// No launch is pending, and HIP will pair each node with one of its own class.
+    unsafe fn update_in_place(&mut self, graph: &Graph) -> Result<()> {
+        self.repeatable_in = 0;
+        let (exec, mut node) = (self.as_raw(), null_mut());
+        let mut outcome = hipGraphExecUpdateResult::hipGraphExecUpdateSuccess;
+        // SAFETY: the graph is locked, the pointers are to locals, and the caller vouches for the rest.
+        graph.with_launchable(|raw| unsafe {
+            call!(hipGraphExecUpdate(exec, raw, &mut node, &mut outcome))
+        })?;
+        let _previous = std::mem::replace(&mut *lock(&self.source), graph.clone());
+        Ok(())
     }
 }
 

@@ -107,11 +107,26 @@ impl Point {
     }
 }
 
+fn latest([own, others]: &[AtomicU64; 2]) -> u64 {
+    (own.load(Ordering::Acquire)).max(others.load(Ordering::Acquire))
+}
+
+/// A number that no other living thread has.
+#[inline(always)]
+fn this_thread() -> usize {
+    thread_local!(static PLACE: u8 = const { 0 });
+    PLACE.with(|place| std::ptr::from_ref(place).addr())
+}
+
 /// The latest epoch of each other stream that a stream has waited for.
 pub(super) struct Clock {
     /// One more than the highest slot that has been waited for.
     reach: AtomicUsize,
-    near: [AtomicU64; NEAR],
+    /// The first thread to wait on the stream, which in most programs is the only one.
+    first_thread: AtomicUsize,
+    /// What that thread has waited for, and what the others have. With a place to itself it needs no
+    /// locked instruction.
+    near: [[AtomicU64; 2]; NEAR],
     /// Latest last.
     far: Mutex<Vec<Point>>,
 }
@@ -120,14 +135,15 @@ impl Clock {
     pub(super) const fn new() -> Self {
         Self {
             reach: AtomicUsize::new(0),
-            near: [const { AtomicU64::new(0) }; NEAR],
+            first_thread: AtomicUsize::new(0),
+            near: [const { [AtomicU64::new(0), AtomicU64::new(0)] }; NEAR],
             far: Mutex::new(Vec::new()),
         }
     }
 
     pub(super) fn covers(&self, Point { slot, epoch }: Point) -> bool {
         match self.near.get(slot.index) {
-            Some(seen) => seen.load(Ordering::Acquire) >= epoch,
+            Some(seen) => latest(seen) >= epoch,
             None => (lock(&self.far).iter())
                 .any(|seen| seen.slot.index == slot.index && seen.epoch >= epoch),
         }
@@ -149,17 +165,30 @@ impl Clock {
 
     #[inline(always)]
     fn learn(&self, point: Point) {
-        let index = point.slot.index;
-        if self.reach.load(Ordering::Relaxed) <= index {
-            self.reach.fetch_max(index + 1, Ordering::Relaxed);
+        match self.near.get(point.slot.index) {
+            // A place that has been used is within `reach`.
+            Some([own, _])
+                if self.first_thread.load(Ordering::Relaxed) == this_thread()
+                    && (1..=point.epoch).contains(&own.load(Ordering::Relaxed)) =>
+            {
+                own.store(point.epoch, Ordering::Release);
+            }
+            _ => self.learn_slowly(point),
         }
+    }
+
+    #[inline(never)]
+    fn learn_slowly(&self, point: Point) {
+        let (index, relaxed) = (point.slot.index, Ordering::Relaxed);
+        self.reach.fetch_max(index + 1, relaxed);
+        let first = (self.first_thread).compare_exchange(0, this_thread(), relaxed, relaxed);
+        let is_other = first.is_err_and(|first| first != this_thread());
         match self.near.get(index) {
-            Some(seen) => _ = seen.fetch_max(point.epoch, Ordering::AcqRel),
+            Some(seen) => _ = seen[usize::from(is_other)].fetch_max(point.epoch, Ordering::AcqRel),
             None => self.learn_far(point),
         }
     }
 
-    #[cold]
     fn learn_far(&self, mut point: Point) {
         let mut far = lock(&self.far);
         match (far.iter()).position(|seen| seen.slot.index == point.slot.index) {
@@ -185,7 +214,7 @@ impl Clock {
         let near = NEAR_SLOTS.iter().zip(&self.near).take(reach);
         let near = near.map(|(slot, seen)| Point {
             slot,
-            epoch: seen.load(Ordering::Acquire),
+            epoch: latest(seen),
         });
         points.extend(near.filter(Point::is_pending));
         if reach > NEAR {

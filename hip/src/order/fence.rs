@@ -67,7 +67,17 @@ pub(super) struct Fences(VecDeque<Arc<Fence>>);
 impl Fences {
     /// The earliest fence that is behind all the work of `epoch`.
     pub(super) fn first_after(&self, epoch: u64) -> Option<&Arc<Fence>> {
-        (self.0).get(self.0.partition_point(|fence| fence.mark.epoch() < epoch))
+        self.0.get(self.place_of(epoch))
+    }
+
+    /// As [`first_after`](Self::first_after), of the fences on which no thread blocks. HIP locks an
+    /// event for the length of a synchronise, so any other call on it would block too.
+    pub(super) fn first_free_after(&self, epoch: u64) -> Option<&Arc<Fence>> {
+        (self.0.range(self.place_of(epoch)..)).find(|fence| is_free(fence))
+    }
+
+    fn place_of(&self, epoch: u64) -> usize {
+        self.0.partition_point(|fence| fence.mark.epoch() < epoch)
     }
 
     /// Adds a fence that `record` has placed. The stream's device is current.
@@ -91,10 +101,14 @@ impl Fences {
     /// Learns of progress without blocking.
     pub(super) fn are_all_done(&self) -> Result<bool> {
         for fence in self.0.iter().filter(|fence| fence.mark.end.is_pending()) {
-            if !fence.is_done()? {
+            if !(is_free(fence) && fence.is_done()?) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
+}
+
+fn is_free(fence: &Arc<Fence>) -> bool {
+    Arc::strong_count(fence) == 1
 }

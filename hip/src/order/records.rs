@@ -1,5 +1,6 @@
 //! The unfinished uses of one resource.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -52,11 +53,33 @@ pub(super) fn contains(outer: &Range<usize>, inner: &Range<usize>) -> bool {
 ///
 /// Writes come first, so that a read never has to look at the other readers, however many.
 #[derive(Default)]
-pub(crate) struct Pending(Vec<Use>);
+pub(crate) struct Pending(ManuallyDrop<Vec<Use>>);
+
+// The compiler's own drop is too large to inline, and a resource's end runs it twice.
+impl Drop for Pending {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn free(uses: &mut Vec<Use>) {
+            *uses = Vec::new();
+        }
+        if self.0.capacity() > 0 {
+            free(&mut self.0);
+        }
+    }
+}
 
 impl Pending {
     #[inline]
     pub(crate) fn wait_on_host(&self) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        self.wait_for_each()
+    }
+
+    #[inline(never)]
+    fn wait_for_each(&self) -> Result<()> {
         (self.0.iter()).try_for_each(|work| work.timeline.wait_on_host(work.epoch))
     }
 
@@ -174,7 +197,8 @@ impl Pending {
             }
             same
         });
-        self.0.reserve(self.0.len());
+        let len = self.0.len();
+        self.0.reserve(len);
     }
 
     /// The unfinished work on `range`, for a resource that takes that memory over.
@@ -184,13 +208,13 @@ impl Pending {
             range: work.range.start.max(range.start)..work.range.end.min(range.end),
             ..work.clone()
         };
-        Self(unfinished.map(clip).collect())
+        Self(ManuallyDrop::new(unfinished.map(clip).collect()))
     }
 
     /// Takes over the work on memory that another resource gives back.
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, mut other: Self) {
         self.0.retain(|work| !work.is_finished());
-        for new in other.0.into_iter().filter(|work| !work.is_finished()) {
+        for new in other.0.drain(..).filter(|work| !work.is_finished()) {
             self.0.retain(|work| {
                 let earlier = Arc::ptr_eq(&work.timeline, &new.timeline) && work.epoch <= new.epoch;
                 !(earlier && (new.write || !work.write) && contains(&new.range, &work.range))

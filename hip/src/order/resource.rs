@@ -1,6 +1,7 @@
 //! Something that device work uses, and the record of that work.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -77,7 +78,7 @@ pub(crate) struct Resource {
     device: Device,
     kind: MemoryKind,
     pub(super) state: Mutex<State>,
-    backing: Option<Box<dyn Backing>>,
+    backing: ManuallyDrop<Box<dyn Backing>>,
 }
 
 impl Resource {
@@ -94,7 +95,10 @@ impl Resource {
         kind: MemoryKind,
         backing: Box<dyn Backing>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        // Built in place: `Arc::new` would build it on the stack, and copy it.
+        let resource = Arc::<Self>::new_uninit();
+        let place = Arc::as_ptr(&resource).cast_mut().cast::<Self>();
+        let value = Self {
             written: AtomicU64::new(0),
             read: [const { AtomicU64::new(0) }; LANES],
             id: AtomicU64::new(0),
@@ -106,8 +110,13 @@ impl Resource {
             device,
             kind,
             state: Mutex::default(),
-            backing: Some(backing),
-        })
+            backing: ManuallyDrop::new(backing),
+        };
+        // SAFETY: the allocation is new, so nothing else refers to it.
+        unsafe {
+            place.write(value);
+            resource.assume_init()
+        }
     }
 
     /// A resource for the addresses `span` of this one. It inherits the work on them, and gives
@@ -174,14 +183,16 @@ impl Resource {
 impl Drop for Resource {
     #[inline]
     fn drop(&mut self) {
+        if *self.disowned.get_mut() {
+            return;
+        }
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         let (raw, pending) = (self.raw, std::mem::take(&mut state.pending));
-        match self.backing.take() {
-            Some(backing) if !*self.disowned.get_mut() => {
-                // SAFETY: nothing can add work to a resource that is being dropped.
-                reentry::release(move || unsafe { backing.release({ raw }.0, pending) });
-            }
-            disowned => std::mem::forget(disowned),
+        // SAFETY: this is the field's last use, and nothing can add work to a resource that is
+        // being dropped.
+        unsafe {
+            let backing = ManuallyDrop::take(&mut self.backing);
+            reentry::release(move || backing.release({ raw }.0, pending));
         }
     }
 }

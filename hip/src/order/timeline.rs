@@ -234,10 +234,11 @@ impl Timeline {
             return Ok(false);
         }
         let mut fences = lock(&other.fences);
-        if fences.first_after(epoch).is_none() {
+        if fences.first_free_after(epoch).is_none() {
             other.record_fence(&mut fences)?;
         }
-        let fence = (fences.first_after(epoch)).expect("a new fence is after every use on record");
+        let fence =
+            (fences.first_free_after(epoch)).expect("a new fence is after every use on record");
         let _current = self.enter()?;
         // SAFETY: the lock keeps the event and its mark together.
         unsafe { self.wait(fence.event(), Some(fence.mark())) }.map(|()| true)
@@ -259,7 +260,7 @@ impl Timeline {
             return Ok(true);
         }
         let fences = lock(&self.fences);
-        (fences.first_after(epoch)).map_or(Ok(false), |fence| fence.is_done())
+        (fences.first_free_after(epoch)).map_or(Ok(false), |fence| fence.is_done())
     }
 
     /// Marks this point, so that a later wait for the work so far does not include what follows.

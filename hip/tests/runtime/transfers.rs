@@ -15,6 +15,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         transfers_reach_another_device,
         odd_transfers_work_or_are_refused,
         a_pinned_read_waits_only_for_its_elements,
+        a_host_wait_holds_up_no_other_thread,
         a_pinned_write_learns_to_wait_only_for_its_elements,
     ]
 }
@@ -169,6 +170,28 @@ fn a_pinned_read_waits_only_for_its_elements() {
         assert!(!stream.is_done()?);
         hold.release();
         assert_eq!(*pinned.read()?, [3, 4, 3, 4]);
+        Ok(())
+    });
+}
+
+fn a_host_wait_holds_up_no_other_thread() {
+    alone(|| {
+        let (first, second) = (stream(), stream());
+        let (source, mut other) = (first.upload(&[3u32])?, first.upload(&[0])?);
+        let (mut pinned, mut later) = (PinnedBuffer::zeros(device(), 1)?, first.upload(&[0u8])?);
+        let gate = Gate::close(&first)?;
+        first.copy(&source, &mut pinned)?;
+        first.fill(&mut later, 1)?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| assert_eq!(pinned.to_vec().unwrap(), [3]));
+            // Either order must work, but only with the reader blocked first is anything shown.
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            let enqueued = second.copy(&pinned, &mut other);
+            drop(gate);
+            enqueued
+        })?;
+        first.synchronize()?;
+        assert_eq!(second.download(&other)?, [3]);
         Ok(())
     });
 }

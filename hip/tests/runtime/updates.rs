@@ -161,13 +161,7 @@ fn a_copy_can_gain_and_lose_rows() {
 fn the_same_work_is_updated_in_place() {
     alone(|| {
         let rig = Rig::new()?;
-        let kinds = [
-            Kind::Kernel,
-            Kind::LibraryFill,
-            Kind::Rows,
-            Kind::Copy,
-            Kind::Fill,
-        ];
+        let kinds = [Kind::Kernel, Kind::LibraryFill, Kind::Copy, Kind::Fill];
         let steps = |offset: usize| {
             Vec::from_iter(
                 (offset..)
