@@ -62,7 +62,7 @@ mod tests {
     const RELEASED: &str = "
         #[allow(dead_code)] pub struct Stream(u8);
         impl Stream { pub fn wait(&self, _: Mode) -> u32 { 0 } }
-        pub enum Mode { Spin }";
+        #[derive(Clone)] pub enum Mode { Spin }";
 
     /// Compares `RELEASED` with a workspace whose crate `top` can use a crate `base`.
     fn compare_with(top: &str, base: &str) -> Result<usize> {
@@ -95,6 +95,7 @@ mod tests {
             ("pub fn", "fn", "top::Stream::wait"),
             ("-> u32", "-> u64", "top::Stream::wait"),
             ("(u8)", "(*const u8)", "Send for Stream"),
+            ("Clone", "Debug", "Clone for Mode"),
             ("Spin", "Spin, Sleep", "Mode"),
         ] {
             let error = compare_with(&RELEASED.replace(from, to), "").unwrap_err();

@@ -109,6 +109,9 @@ impl Listing {
         let (mut lines, mut reexports) = (Vec::new(), Vec::new());
         for public in api.items() {
             let (item, text) = (&library.index[&public.id()], public.to_string());
+            if promises_nothing(item, public.parent_id(), &library) {
+                continue;
+            }
             if let ItemEnum::Use(import) = &item.inner
                 && let Some(origin) = import.id.and_then(|id| library.paths.get(&id))
             {
@@ -122,7 +125,8 @@ impl Listing {
                 let may_move = libraries.contains(&&path[1]) && !std::mem::take(&mut is_own_path);
                 path[if may_move { 2 } else { 0 }].to_owned()
             });
-            let text = text.into_owned() + &closed_members(item, &library).unwrap_or_default();
+            let text = with_sorted_supertraits(&text)
+                + &closed_members(item, &library).unwrap_or_default();
             lines.push(Line { text, owner });
         }
         Ok(Self {
@@ -130,6 +134,31 @@ impl Listing {
             lines,
             reexports,
         })
+    }
+}
+
+/// No caller depends on who writes a destructor or a comparison, and the methods of a trait's
+/// implementation are the trait's.
+fn promises_nothing(item: &Item, parent: Option<Id>, library: &Crate) -> bool {
+    let implemented = |item: &Item| match &item.inner {
+        ItemEnum::Impl(block) => Some(library.paths.get(&block.trait_.as_ref()?.id)?.path.last()?),
+        _ => None,
+    };
+    match item.inner {
+        ItemEnum::Function(_) => {
+            parent.is_some_and(|id| implemented(&library.index[&id]).is_some())
+        }
+        _ => implemented(item).is_some_and(|name| name == "Drop" || name == "StructuralPartialEq"),
+    }
+}
+
+fn with_sorted_supertraits(text: &str) -> String {
+    match text.split_once(": ") {
+        Some((name, bounds)) if name.starts_with("pub trait ") => {
+            let bounds: BTreeSet<_> = bounds.split(" + ").collect();
+            format!("{name}: {}", Vec::from_iter(bounds).join(" + "))
+        }
+        _ => text.to_owned(),
     }
 }
 
