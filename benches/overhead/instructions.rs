@@ -51,6 +51,7 @@ fn totals(job: &str, repeats: usize, leaving_out: &[&str]) -> Result<Vec<f64>> {
         .args(toggles)
         .args(["zero-before", "dump-after"].map(|action| format!("--{action}={section}")))
         .arg(format!("--callgrind-out-file={}", profile.display()))
+        .envs((job == "GEMM with one device").then_some(("HIP_VISIBLE_DEVICES", "0")))
         .arg(env::current_exe()?)
         .arg("--instructions")
         .env(JOB, job)
@@ -150,14 +151,12 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
         Ok("HIP") => count_hip(),
         #[cfg(feature = "rocblas")]
-        Ok(job @ ("raw GEMM" | "our GEMM" | "our GEMM and views")) => {
-            let stream = rocm::hip::Stream::new(rocm::hip::Device::new(0)?)?;
+        Ok(job) if job.starts_with("GEMM") => {
+            let stream = Stream::new(rocm::hip::Device::new(0)?)?;
             let mut product = crate::products::Product::new(&stream, 8, |value| value)?;
-            match job {
-                "raw GEMM" => count_here(|| product.rocblas()),
-                "our GEMM" => product.ours(|product| count_here(product)),
-                _ => count_here(|| product.ours_with_views()),
-            }
+            count_warm(|| product.rocblas())?;
+            product.ours(|product| count_warm(product))?;
+            count_warm(|| product.ours_with_views())
         }
         Ok("raw eval") => OneAdd::new().and_then(|mut add| count_here(|| add.raw())),
         Ok("our eval") => OneAdd::new().and_then(|mut add| count_here(|| add.ours())),
@@ -174,13 +173,15 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
                 }
             }
             if cfg!(feature = "rocblas") && bench.wants("GEMM") {
-                let raw = count("raw GEMM", Some("rocblas_gemm_ex"))?;
-                for job in ["GEMM", "GEMM and views"] {
-                    let ours = count(&format!("our {job}"), Some("rocblas_gemm_ex"))?;
-                    println!(
-                        "| {job}, outside rocBLAS | {raw:.0} | {ours:.0} | {:+.0} |",
-                        ours - raw
-                    );
+                for job in ["GEMM with one device", "GEMM with every device"] {
+                    let counts = totals(job, 200, &["rocblas_gemm_ex"])?;
+                    for (index, views) in [(1, ""), (2, ", making its views")] {
+                        let [raw, ours] = [counts[0], counts[index]].map(|total| total / 200.0);
+                        println!(
+                            "| {job}{views} | {raw:.0} | {ours:.0} | {:+.0} |",
+                            ours - raw
+                        );
+                    }
                 }
             }
             let job = "MIGraphX eval of one add on ref";

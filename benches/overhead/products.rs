@@ -61,7 +61,12 @@ impl<T: ProductOf<T, Compute = f32>> Product<T> {
 
     /// One product, with its views.
     pub(crate) fn ours_with_views(&mut self) -> Result<()> {
-        self.ours(|product| product())
+        let size = self.size;
+        let a = Matrix::column_major(&self.a, size, size)?;
+        let b = Matrix::column_major(&self.b, size, size)?;
+        Ok(self
+            .blas
+            .matmul(a, b, MatrixMut::column_major(&mut self.c, size, size)?)?)
     }
 
     pub(crate) fn rocblas(&self) -> Result<()> {

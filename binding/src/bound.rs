@@ -93,6 +93,22 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
         self.enqueue(accesses, |raw, queue| work(raw, pointers, queue))?
     }
 
+    /// For the hottest calls: runs `work` at once if it only repeats earlier accesses on this stream,
+    /// outside any capture. With `None` nothing has happened, and the caller goes on to
+    /// [`run`](Self::run). `work` must not panic or change the current device.
+    #[inline(always)]
+    pub fn repeat<const N: usize, R>(
+        &self,
+        accesses: [Access<'_>; N],
+        work: impl FnOnce(*mut T) -> R,
+    ) -> Option<R> {
+        self.stream.repeat(
+            accesses,
+            #[inline(always)]
+            || work(self.raw),
+        )
+    }
+
     /// [`Stream::enqueue`], with the C handle set to the queue's stream. Calls may nest.
     #[inline(always)]
     pub fn enqueue<R>(

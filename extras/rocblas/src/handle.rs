@@ -197,6 +197,21 @@ impl Handle {
         self.run_in(self.workspace_size, operands, work)
     }
 
+    /// See [`Bound::repeat`].
+    #[inline(always)]
+    pub(crate) fn repeat<R>(
+        &self,
+        [a, b, c]: [Access<'_>; 3],
+        work: impl FnOnce(rocblas_handle) -> R,
+    ) -> Option<R> {
+        let mut workspace = self.workspace.get(0).ok()?;
+        if self.installed.get() != (workspace.as_raw().addr(), self.workspace_size) {
+            return None;
+        }
+        self.bound
+            .repeat([a, b, c, Access::write(&mut *workspace)], work)
+    }
+
     /// As [`run`](Self::run), for a function whose need for workspace grows with its operands.
     pub(crate) fn run_sized<const N: usize>(
         &self,
@@ -204,7 +219,7 @@ impl Handle {
         work: impl Fn(rocblas_handle, [Strided; N]) -> Result<()>,
     ) -> Result<()> {
         let mut needed = 0;
-        self.bound.query(|raw| {
+        self.bound.run([], |raw, [], _| {
             // SAFETY: the handle is alive. Until the query is stopped, functions only note their needs.
             unsafe {
                 call!(rocblas_start_device_memory_size_query(raw))?;

@@ -61,17 +61,18 @@ routines! {
         = rocblas_sswap, rocblas_dswap, rocblas_cswap, rocblas_zswap(n, x.0, x.1, y.0, y.1);
     rot(n: c_int, x: Strided, y: Strided, cosine: *const c_void, sine: *const c_void)
         = rocblas_srot, rocblas_drot, rocblas_csrot, rocblas_zdrot(n, x.0, x.1, y.0, y.1, cosine, sine);
+    // The reductions share one signature.
     dot(n: c_int, x: Strided, y: Strided, result: *mut c_void)
         = rocblas_sdot, rocblas_ddot, rocblas_cdotu, rocblas_zdotu(n, x.0, x.1, y.0, y.1, result);
     dotc(n: c_int, x: Strided, y: Strided, result: *mut c_void)
         = rocblas_sdot, rocblas_ddot, rocblas_cdotc, rocblas_zdotc(n, x.0, x.1, y.0, y.1, result);
-    nrm2(n: c_int, x: Strided, result: *mut c_void)
+    nrm2(n: c_int, x: Strided, _y: Strided, result: *mut c_void)
         = rocblas_snrm2, rocblas_dnrm2, rocblas_scnrm2, rocblas_dznrm2(n, x.0, x.1, result);
-    asum(n: c_int, x: Strided, result: *mut c_void)
+    asum(n: c_int, x: Strided, _y: Strided, result: *mut c_void)
         = rocblas_sasum, rocblas_dasum, rocblas_scasum, rocblas_dzasum(n, x.0, x.1, result);
-    iamax(n: c_int, x: Strided, result: *mut c_void)
+    iamax(n: c_int, x: Strided, _y: Strided, result: *mut c_void)
         = rocblas_isamax, rocblas_idamax, rocblas_icamax, rocblas_izamax(n, x.0, x.1, result);
-    iamin(n: c_int, x: Strided, result: *mut c_void)
+    iamin(n: c_int, x: Strided, _y: Strided, result: *mut c_void)
         = rocblas_isamin, rocblas_idamin, rocblas_icamin, rocblas_izamin(n, x.0, x.1, result);
     gemv(op: rocblas_operation, size: [c_int; 2], alpha: Self, a: Strided, x: Strided, beta: Self, y: Strided)
         = rocblas_sgemv, rocblas_dgemv, rocblas_cgemv, rocblas_zgemv

@@ -5,11 +5,12 @@ mod fault;
 mod properties;
 mod version;
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hip_sys::{hipDeviceProp_tR0600, hipError_t};
 
@@ -24,8 +25,14 @@ use crate::reentry;
 /// The pairs (device, peer) for which peer access is on.
 static PEERS: Mutex<Vec<(Device, Device)>> = Mutex::new(Vec::new());
 
-/// Whether HIP is known to see just one device, which is then always the current one.
-static IS_ALONE: AtomicBool = AtomicBool::new(false);
+/// Whether HIP sees exactly one device. A process's devices never change.
+static ONLY_ONE: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Whether this thread has entered the only device. It can then have no other, and asking HIP
+    /// costs more than all our checks together. It asks once, which on NVIDIA gives it a context.
+    static SETTLED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// One GPU.
 ///
@@ -86,18 +93,18 @@ impl Device {
     /// As [`make_current`](Self::make_current), around calls that leave the current device alone.
     #[inline(always)]
     pub(crate) fn enter(self) -> Result<DeviceGuard> {
-        if IS_ALONE.load(Relaxed) && !reentry::in_callback() {
-            return Ok(DeviceGuard {
-                restore: None,
-                thread: PhantomData,
-            });
+        if !SETTLED.get() || reentry::in_callback() {
+            return self.enter_by_asking();
         }
-        self.ask_and_enter()
+        Ok(DeviceGuard {
+            restore: None,
+            thread: PhantomData,
+        })
     }
 
-    #[inline]
-    fn ask_and_enter(self) -> Result<DeviceGuard> {
+    fn enter_by_asking(self) -> Result<DeviceGuard> {
         let restore = Some(Self::current()?).filter(|&previous| previous != self);
+        SETTLED.set(ONLY_ONE.load(Ordering::Relaxed));
         if restore.is_some() {
             self.select()?;
         }
@@ -109,10 +116,18 @@ impl Device {
 
     /// As [`enter`](Self::enter), around foreign code, which may change the current device.
     pub(crate) fn enter_foreign(self) -> Result<DeviceGuard> {
-        // On NVIDIA, asking is also what gives a new thread the context that such code needs.
-        let mut guard = self.ask_and_enter()?;
-        guard.restore.get_or_insert(self);
+        let mut guard = self.enter()?;
+        if !SETTLED.get() {
+            guard.restore.get_or_insert(self);
+        }
         Ok(guard)
+    }
+
+    fn restore(self) {
+        // Asking is cheaper than selecting, which on AMD also sets the thread's NUMA policy.
+        if Self::current() != Ok(self) {
+            let _ = self.select();
+        }
     }
 
     fn select(self) -> Result<()> {
@@ -310,7 +325,7 @@ fn visible_devices() -> Result<usize> {
     let mut count = 0;
     // SAFETY: the pointer is to a local.
     unsafe { call!(hipGetDeviceCount(&mut count)) }?;
-    IS_ALONE.store(count == 1, Relaxed);
+    ONLY_ONE.store(count == 1, Ordering::Relaxed);
     Ok(count as usize)
 }
 
@@ -323,13 +338,10 @@ pub struct DeviceGuard {
 }
 
 impl Drop for DeviceGuard {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        // Asking is cheaper than selecting, which on AMD also sets the thread's NUMA policy.
-        if let Some(previous) = self.restore
-            && Device::current() != Ok(previous)
-        {
-            let _ = previous.select();
+        if let Some(previous) = self.restore {
+            previous.restore();
         }
     }
 }

@@ -38,6 +38,7 @@ impl Access<'_> {
     }
 
     /// The device that the memory was allocated for.
+    #[inline]
     pub fn device(&self) -> Device {
         self.touch.resource.device()
     }
@@ -213,6 +214,33 @@ impl Stream {
             accesses.iter().map(|access| access.touch),
             |queue| Ok(work(queue)),
         )
+    }
+
+    /// A quicker [`enqueue`](Self::enqueue) for `rocm-binding`. It runs `work` only if there is no
+    /// capture and the accesses repeat earlier ones, so that they need no wait and no new record.
+    /// `work` enqueues on [`as_raw`](Self::as_raw), does not panic, and leaves the current device alone.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn repeat<const N: usize, R>(
+        &self,
+        accesses: [Access<'_>; N],
+        work: impl FnOnce() -> R,
+    ) -> Option<R> {
+        let (timeline, epoch) = (&self.timeline, self.timeline.epoch());
+        let mut is_repeated = !timeline.has_detour();
+        for index in 0..N {
+            let Access { touch, aliased, .. } = accesses[index];
+            is_repeated = is_repeated && !aliased && touch.is_repeated(timeline, epoch);
+        }
+        let _current = is_repeated.then(|| self.device().enter())?.ok()?;
+        let result = work();
+        if timeline.epoch() != epoch {
+            // Another thread has observed the stream meanwhile, perhaps before this work.
+            for index in 0..N {
+                accesses[index].touch.stamp(timeline);
+            }
+        }
+        Some(result)
     }
 
     /// Keeps `object` alive until the work that is on the stream now is done. It is never captured.

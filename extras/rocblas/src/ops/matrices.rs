@@ -92,7 +92,7 @@ impl Handle {
                 Diagonal::NonUnit => rocblas_diagonal::rocblas_diagonal_non_unit,
                 Diagonal::Unit => rocblas_diagonal::rocblas_diagonal_unit,
             };
-            let (fill, op) = (triangle.stored_in(of_a), of_a.beside(of_b).operation()?);
+            let (fill, op) = (triangle.stored_in(of_a), of_a.operation(of_b.row_major)?);
             let [m, n] = of_b.stored_size();
             // rocBLAS's kernel for 33 to 128 systems forgets to conjugate the diagonal.
             let in_parts = of_a.conjugated && side == rocblas_side::rocblas_side_left && n <= 128;
@@ -141,7 +141,7 @@ impl Handle {
                 NotSupported,
                 "a cannot be conjugated; copy it with `geam` first"
             );
-            let (fill, op) = (triangle.stored_in(of_c), of_a.operation()?);
+            let (fill, op) = (triangle.stored_in(of_c), of_a.operation(false)?);
             // SAFETY: the views have these sizes.
             self.run_sized([a.read("a"), c.write("c")], |raw, [a, c]| unsafe {
                 T::syrk(raw, fill, op, n, of_a.columns, alpha, a, beta, c)
@@ -178,8 +178,8 @@ impl Handle {
                 return Ok(());
             }
             let ops = [
-                of_a.beside(of_c).operation()?,
-                of_b.beside(of_c).operation()?,
+                of_a.operation(of_c.row_major)?,
+                of_b.operation(of_c.row_major)?,
             ];
             let operands = [a.read("a"), b.read("b"), c.write("c")];
             // SAFETY: the views have these sizes.

@@ -36,7 +36,7 @@ impl Handle {
                 a.shape.conjugated &= !of_x.is_empty();
                 return self.multiply(alpha, a, x, beta, y);
             }
-            let op = of_a.operation()?;
+            let op = of_a.operation(false)?;
             let operands = [a.read("a"), x.read("x"), y.write("y")];
             // SAFETY: the views have these sizes.
             self.run(operands, |raw, [a, x, y]| unsafe {

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use binding::{Operand, ensure};
+use binding::ensure;
 use hip::DeviceSliceMut;
 use rocblas_sys::rocblas_handle;
 
@@ -11,13 +11,9 @@ use crate::element::{Element, Scalar};
 use crate::error::{Result, named};
 use crate::handle::{Handle, with_device_scalars};
 use crate::routines::{Host, Strided};
-use crate::view::{Argument, Vector, VectorMut};
+use crate::view::{Vector, VectorMut};
 
-type Unary = unsafe fn(rocblas_handle, c_int, Strided, *mut c_void) -> Result<()>;
-type Binary = unsafe fn(rocblas_handle, c_int, Strided, Strided, *mut c_void) -> Result<()>;
-
-/// Where a result goes: into a slice of one element or, with `None`, to the host.
-type Target<'a, R> = Option<DeviceSliceMut<'a, R>>;
+type Routine = unsafe fn(rocblas_handle, c_int, Strided, Strided, *mut c_void) -> Result<()>;
 
 /// A method that returns its result waits for the stream, and fails with `Capture` during a
 /// capture. Its twin with `_into` does neither: it writes to a slice, which must have one element.
@@ -34,7 +30,7 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         y: impl Into<Vector<'y, T>>,
     ) -> Result<T> {
-        self.binary("dot", T::dot, x.into(), y.into(), None)
+        self.reduce("dot", T::dot, [x.into(), y.into()], None)
     }
 
     /// [`dot`](Self::dot), left on the device.
@@ -44,7 +40,7 @@ impl Handle {
         y: impl Into<Vector<'y, T>>,
         result: impl Into<DeviceSliceMut<'r, T>>,
     ) -> Result<()> {
-        self.binary("dot", T::dot, x.into(), y.into(), Some(result.into()))
+        self.reduce("dot", T::dot, [x.into(), y.into()], Some(result.into()))
             .map(drop)
     }
 
@@ -55,7 +51,7 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         y: impl Into<Vector<'y, T>>,
     ) -> Result<T> {
-        self.binary("dotc", T::dotc, x.into(), y.into(), None)
+        self.reduce("dotc", T::dotc, [x.into(), y.into()], None)
     }
 
     /// [`dotc`](Self::dotc), left on the device.
@@ -65,7 +61,7 @@ impl Handle {
         y: impl Into<Vector<'y, T>>,
         result: impl Into<DeviceSliceMut<'r, T>>,
     ) -> Result<()> {
-        self.binary("dotc", T::dotc, x.into(), y.into(), Some(result.into()))
+        self.reduce("dotc", T::dotc, [x.into(), y.into()], Some(result.into()))
             .map(drop)
     }
 
@@ -77,7 +73,7 @@ impl Handle {
         alias = "rocblas_dznrm2"
     )]
     pub fn nrm2<'x, T: Scalar>(&self, x: impl Into<Vector<'x, T>>) -> Result<T::Real> {
-        self.unary("nrm2", T::nrm2, x.into(), None)
+        self.reduce("nrm2", T::nrm2, [x.into(); 2], None)
     }
 
     /// [`nrm2`](Self::nrm2), left on the device.
@@ -86,7 +82,7 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         result: impl Into<DeviceSliceMut<'r, T::Real>>,
     ) -> Result<()> {
-        self.unary("nrm2", T::nrm2, x.into(), Some(result.into()))
+        self.reduce("nrm2", T::nrm2, [x.into(); 2], Some(result.into()))
             .map(drop)
     }
 
@@ -98,7 +94,7 @@ impl Handle {
         alias = "rocblas_dzasum"
     )]
     pub fn asum<'x, T: Scalar>(&self, x: impl Into<Vector<'x, T>>) -> Result<T::Real> {
-        self.unary("asum", T::asum, x.into(), None)
+        self.reduce("asum", T::asum, [x.into(); 2], None)
     }
 
     /// [`asum`](Self::asum), left on the device.
@@ -107,7 +103,7 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         result: impl Into<DeviceSliceMut<'r, T::Real>>,
     ) -> Result<()> {
-        self.unary("asum", T::asum, x.into(), Some(result.into()))
+        self.reduce("asum", T::asum, [x.into(); 2], Some(result.into()))
             .map(drop)
     }
 
@@ -120,7 +116,8 @@ impl Handle {
         alias = "rocblas_izamax"
     )]
     pub fn iamax<'x, T: Scalar>(&self, x: impl Into<Vector<'x, T>>) -> Result<Option<usize>> {
-        self.unary("iamax", T::iamax, x.into(), None).map(index)
+        self.reduce("iamax", T::iamax, [x.into(); 2], None)
+            .map(index)
     }
 
     /// [`iamax`](Self::iamax), left on the device as BLAS counts: from 1, and 0 for no elements.
@@ -129,7 +126,7 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         position: impl Into<DeviceSliceMut<'r, i32>>,
     ) -> Result<()> {
-        self.unary("iamax", T::iamax, x.into(), Some(position.into()))
+        self.reduce("iamax", T::iamax, [x.into(); 2], Some(position.into()))
             .map(drop)
     }
 
@@ -141,7 +138,8 @@ impl Handle {
         alias = "rocblas_izamin"
     )]
     pub fn iamin<'x, T: Scalar>(&self, x: impl Into<Vector<'x, T>>) -> Result<Option<usize>> {
-        self.unary("iamin", T::iamin, x.into(), None).map(index)
+        self.reduce("iamin", T::iamin, [x.into(); 2], None)
+            .map(index)
     }
 
     /// [`iamin`](Self::iamin), left on the device as BLAS counts: from 1, and 0 for no elements.
@@ -150,69 +148,40 @@ impl Handle {
         x: impl Into<Vector<'x, T>>,
         position: impl Into<DeviceSliceMut<'r, i32>>,
     ) -> Result<()> {
-        self.unary("iamin", T::iamin, x.into(), Some(position.into()))
+        self.reduce("iamin", T::iamin, [x.into(); 2], Some(position.into()))
             .map(drop)
     }
 
-    /// `routine` is one of `T`'s, and its result an `R`.
-    fn unary<T: Scalar, R: Element>(
+    /// `routine` is one of `T`'s, and gives an `R`. That goes to `target` if there is one, and is
+    /// returned if not. A routine of one vector is given it twice.
+    fn reduce<T: Scalar, R: Element>(
         &self,
         name: &'static str,
-        routine: Unary,
-        x: Vector<'_, T>,
-        target: Target<'_, R>,
+        routine: Routine,
+        [x, y]: [Vector<'_, T>; 2],
+        target: Option<DeviceSliceMut<'_, R>>,
     ) -> Result<R> {
         named(name, || {
-            let x = x.column()?;
-            let inputs = [x.read("x"), (Operand::ABSENT, 0)];
-            // SAFETY: the view has this size, and the result is of the routine's type.
-            self.reduce(inputs, target, |raw, [input, _], result| unsafe {
-                routine(raw, x.shape.rows, input, result)
-            })
+            let (x, y, mut value) = (x.column()?, y.column()?, Host(R::zeroed()));
+            let (n, x, y) = (paired(x.shape, y.shape)?, x.read("x"), y.read("y"));
+            if let Some(result) = target {
+                let len = result.len();
+                ensure!(len == 1, ShapeMismatch, "the result has {len} elements");
+                let result = VectorMut::from(result).column()?.write("the result");
+                // SAFETY: the views have these sizes, and the result is of the routine's type.
+                self.run_sized([x, y, result], |raw, [x, y, result]| unsafe {
+                    with_device_scalars(raw, || routine(raw, n, x, y, result.0))
+                })?;
+            } else {
+                self.forbid_capture("a result on the host")?;
+                let result = (&raw mut value).cast();
+                // SAFETY: as above, and rocBLAS waits for the result before it returns.
+                self.run_sized([x, y], |raw, [x, y]| unsafe {
+                    routine(raw, n, x, y, result)
+                })?;
+            }
+            Ok(value.0)
         })
-    }
-
-    fn binary<T: Scalar>(
-        &self,
-        name: &'static str,
-        routine: Binary,
-        x: Vector<'_, T>,
-        y: Vector<'_, T>,
-        target: Target<'_, T>,
-    ) -> Result<T> {
-        named(name, || {
-            let (x, y) = (x.column()?, y.column()?);
-            let (n, inputs) = (paired(x.shape, y.shape)?, [x.read("x"), y.read("y")]);
-            // SAFETY: the views have these sizes, and the result is of their type.
-            self.reduce(inputs, target, |raw, [x, y], result| unsafe {
-                routine(raw, n, x, y, result)
-            })
-        })
-    }
-
-    /// Gives `work` the result's address last. What it returns is 0 if that is on the device.
-    fn reduce<R: Element>(
-        &self,
-        [x, y]: [Argument<'_>; 2],
-        target: Target<'_, R>,
-        work: impl Fn(rocblas_handle, [Strided; 2], *mut c_void) -> Result<()>,
-    ) -> Result<R> {
-        let mut value = Host(R::zeroed());
-        if let Some(result) = target {
-            let len = result.len();
-            ensure!(len == 1, ShapeMismatch, "the result has {len} elements");
-            let result = VectorMut::from(result).column()?.write("the result");
-            // SAFETY: the handle is alive.
-            self.run_sized([x, y, result], |raw, [x, y, result]| unsafe {
-                with_device_scalars(raw, || work(raw, [x, y], result.0))
-            })?;
-        } else {
-            self.forbid_capture("a result on the host")?;
-            // rocBLAS waits for it before it returns.
-            let result = (&raw mut value).cast();
-            self.run_sized([x, y], |raw, inputs| work(raw, inputs, result))?;
-        }
-        Ok(value.0)
     }
 }
 

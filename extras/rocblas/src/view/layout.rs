@@ -143,21 +143,11 @@ impl Shape {
         }
     }
 
-    /// rocBLAS writes only column-major matrices. For a row-major `output` it is given the
-    /// transposed problem, and so each matrix in it transposed.
+    /// What turns the memory, read as a column-major matrix, into this one or into its transpose.
+    /// rocBLAS writes only column-major matrices, so for a row-major output it gets the transposed problem.
     #[inline(always)]
-    pub(crate) fn beside(self, output: Self) -> Self {
-        if output.row_major {
-            self.transposed()
-        } else {
-            self
-        }
-    }
-
-    /// What turns the memory, read as a column-major matrix, into this one.
-    #[inline(always)]
-    pub(crate) fn operation(self) -> Result<rocblas_operation> {
-        match (self.row_major, self.conjugated) {
+    pub(crate) fn operation(&self, transposed: bool) -> Result<rocblas_operation> {
+        match (self.row_major != transposed, self.conjugated) {
             (false, false) => Ok(rocblas_operation::rocblas_operation_none),
             (true, false) => Ok(rocblas_operation::rocblas_operation_transpose),
             (true, true) => Ok(rocblas_operation::rocblas_operation_conjugate_transpose),
@@ -169,15 +159,17 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub(crate) fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.rows == 0 || self.columns == 0 || self.count == 0
     }
 
     /// The rows and columns of the memory, read as a column-major matrix.
     #[inline(always)]
-    pub(crate) fn stored_size(self) -> [c_int; 2] {
-        let stored = self.beside(self);
-        [stored.rows, stored.columns]
+    pub(crate) fn stored_size(&self) -> [c_int; 2] {
+        match self.row_major {
+            true => [self.columns, self.rows],
+            false => [self.rows, self.columns],
+        }
     }
 
     /// Whether this is one matrix of that size.

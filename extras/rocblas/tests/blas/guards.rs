@@ -256,6 +256,22 @@ fn the_handles_device_is_made_current() -> Result<()> {
     Ok(())
 }
 
+/// With one device, HIP is not asked for the current one again.
+fn a_lone_device_serves_new_threads_but_no_callback() {
+    let only_the_first = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].map(|name| (name, "0"));
+    testkit::isolated(&only_the_first, || {
+        let rig = Rig::new().unwrap();
+        let rig = std::thread::spawn(move || still_works(&rig).map(|()| rig));
+        let Rig { blas, .. } = rig.join().unwrap().unwrap();
+        let (stream, (sender, outcome)) = (blas.stream().clone(), std::sync::mpsc::channel());
+        let mut x = stream.upload(&[1.0f32]).unwrap();
+        stream
+            .callback(move || sender.send((blas.scal(2.0, &mut x), blas, x)).unwrap())
+            .unwrap();
+        refused(outcome.recv().unwrap().0, Hip, "callback");
+    });
+}
+
 fn without_kernels_the_error_names_the_architecture() {
     let check = || {
         let stream = Stream::new(Device::new(0).unwrap()).unwrap();
@@ -389,6 +405,7 @@ pub(crate) fn cases() -> Vec<Trial> {
         a_complex_slice_must_be_aligned,
         blocks_are_parts_of_each_matrix,
         the_handles_device_is_made_current,
+        a_lone_device_serves_new_threads_but_no_callback,
         without_kernels_the_error_names_the_architecture,
         atomics_are_off_unless_asked_for,
         a_call_that_needs_more_workspace_gets_it,

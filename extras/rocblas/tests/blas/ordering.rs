@@ -70,6 +70,32 @@ fn random_program(seed: u64) -> Result<()> {
     Ok(())
 }
 
+/// The second and later products take the path that makes no new record.
+fn repeated_products_are_waited_for() {
+    testkit::isolated(&softgpu::delayed("4"), || {
+        let run = || -> Result<()> {
+            let (stream, other) = (Stream::new(Device::new(0)?)?, Stream::new(Device::new(0)?)?);
+            let (blas, mut a, mut c) = (
+                Handle::new(&stream)?,
+                stream.upload(&[1.0f32])?,
+                stream.zeros::<f32>(1)?,
+            );
+            let mut expected = 0.0;
+            for value in [2.0, 3.0, 4.0] {
+                other.fill(&mut a, value)?;
+                let a = Matrix::row_major(&a, 1, 1)?;
+                (0..5).try_for_each(|_| {
+                    blas.gemm(1.0, a, a, 1.0, MatrixMut::row_major(&mut c, 1, 1)?)
+                })?;
+                expected += 5.0 * value * value;
+                assert_eq!(other.download(&c)?, [expected]);
+            }
+            Ok(())
+        };
+        run().unwrap();
+    });
+}
+
 fn a_graph_outlives_its_handle_and_stream() {
     testkit::isolated(&softgpu::delayed("1"), || {
         let run = || -> Result<Vec<f32>> {
@@ -104,6 +130,6 @@ pub(crate) fn cases() -> Vec<Trial> {
         )
     });
     programs
-        .chain(testkit::cases!["ordering" => a_graph_outlives_its_handle_and_stream])
+        .chain(testkit::cases!["ordering" => repeated_products_are_waited_for, a_graph_outlives_its_handle_and_stream])
         .collect()
 }
