@@ -1,7 +1,7 @@
 //! Finds one ROCm installation and opens its libraries at run time.
 //!
 //! The `-sys` crates of [`rocm`](https://docs.rs/rocm) resolve their functions through this
-//! crate, so programs build without the SDK and run on ROCm 6.2 through 7.x.
+//! crate, so programs build without the SDK and run on ROCm 6 and 7.
 //!
 //! ```no_run
 //! use rocm_loader::Component;
