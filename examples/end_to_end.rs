@@ -1,17 +1,22 @@
-//! All three libraries on one stream, driven from tokio: which way do an image's stripes run?
+//! Five libraries on one stream, driven from tokio: which way do a noisy image's stripes run?
 //!
-//! A kernel of our own scales the pixels, a MIOpen convolution finds edges, a numerics check watches
-//! them, and an ONNX model scores them. Between the upload and the scores nothing visits the host.
+//! rocRAND draws the noise, a kernel of our own adds the pixels, two rocBLAS products halve the
+//! image, a MIOpen convolution finds edges under a numerics check, and an ONNX model scores them.
+//! The temporaries come from an allocator, and the host waits once, for the scores.
 
-use rocm::hip::{Device, In, Kernel, Module, Out, Stream};
+use rocm::hip::{Allocator, Device, DeviceBuffer, In, Kernel, Module, Out, Stream};
 use rocm::migraphx::{
     CompileOptions, CompiledProgram, DeviceArgument, OnnxOptions, Program, Target,
 };
 use rocm::miopen::{
-    Convolution, ConvolutionPlan, Handle, NumericsMode, Tensor, enqueue_check_numerics,
+    self, Convolution, ConvolutionPlan, DataType, NumericsMode, Tensor, TensorDescriptor,
+    TensorView, TensorViewMut, enqueue_check_numerics,
 };
+use rocm::rocblas::{self, Matrix, MatrixMut};
+use rocm::rocrand::Generator;
 use testkit::onnx::{Graph, Type};
 
+/// Each library has an error type of its own.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// `examples/kernels/preprocess.hip`, which `build.rs` compiled with `hip-build`.
@@ -21,16 +26,17 @@ const CODE: Option<&[u8]> = Some(include_bytes!(concat!(env!("OUT_DIR"), "/prepr
 #[cfg(not(hipcc))]
 const CODE: Option<&[u8]> = None;
 
-const SIDE: usize = 16;
+const SIDE: usize = 32;
+const HALF: usize = SIDE / 2;
+const EDGE: usize = HALF - 1;
 const DIRECTIONS: [&str; 2] = ["vertical", "horizontal"];
 /// One 2x2 edge filter for each direction.
-const FILTERS: [f32; 8] = [1., -1., 1., -1., 1., 1., -1., -1.];
+const FILTERS: [[f32; 4]; 2] = [[1., -1., 1., -1.], [1., 1., -1., -1.]];
 
 /// Stands in for a trained model's file: the softmax of each filter's mean response.
 fn onnx_model() -> Vec<u8> {
-    let edge = SIDE as i64 - 1;
     Graph::new()
-        .input("edges", Type::F32, &[1, 2, edge, edge])
+        .input("edges", Type::F32, &[1, 2, EDGE as i64, EDGE as i64])
         .op("Abs", &["edges"], "strength")
         .op("GlobalAveragePool", &["strength"], "mean")
         .op("Flatten", &["mean"], "logits")
@@ -41,13 +47,17 @@ fn onnx_model() -> Vec<u8> {
 
 struct Classifier {
     stream: Stream,
+    allocator: Allocator,
+    generator: Generator,
     preprocess: Kernel<(In<u8>, Out<f32>, usize)>,
-    handle: Handle,
+    blas: rocblas::Handle,
+    /// `HALF` rows of `SIDE`, each of which averages two neighbours.
+    averages: DeviceBuffer<f32>,
+    miopen: miopen::Handle,
+    small: TensorDescriptor,
+    filters: Tensor<f32>,
     convolution: ConvolutionPlan,
     model: CompiledProgram,
-    filters: Tensor<f32>,
-    image: Tensor<f32>,
-    edges: Tensor<f32>,
 }
 
 impl Classifier {
@@ -56,72 +66,117 @@ impl Classifier {
         let code = CODE.ok_or("built without its kernel, because hipcc was missing")?;
         // SAFETY: the bytes are the compiler's output.
         let preprocess = unsafe { Module::from_bytes(device, code) }?.kernel("preprocess")?;
+        let averages: [f32; HALF * SIDE] =
+            std::array::from_fn(|i| if i % SIDE / 2 == i / SIDE { 0.5 } else { 0.0 });
 
-        let handle = Handle::new(&stream)?;
-        let image = Tensor::zeros(&stream, &[1, 1, SIDE, SIDE])?;
-        let filters = Tensor::from_slice(&stream, &[2, 1, 2, 2], &FILTERS)?;
-        let convolution = ConvolutionPlan::new(
-            &handle,
-            &Convolution::new(),
-            image.descriptor(),
-            filters.descriptor(),
-        )?;
-        let edges = Tensor::zeros_like(&stream, convolution.output())?;
+        let miopen = miopen::Handle::new(&stream)?;
+        let small = TensorDescriptor::new(DataType::F32, &[1, 1, HALF, HALF])?;
+        let filters = Tensor::from_slice(&stream, &[2, 1, 2, 2], FILTERS.as_flattened())?;
+        let convolution =
+            ConvolutionPlan::new(&miopen, &Convolution::new(), &small, filters.descriptor())?;
 
         let on_device = CompileOptions::new().offload_copy(false).device(device);
         let model = Program::parse_onnx_buffer(&onnx_model(), &OnnxOptions::new())?
             .compile_with(Target::Gpu, &on_device)?;
         Ok(Self {
-            stream,
+            allocator: Allocator::new(device),
+            generator: Generator::new(&stream, 42)?,
             preprocess,
-            handle,
+            blas: rocblas::Handle::new(&stream)?,
+            averages: stream.upload(&averages)?,
+            miopen,
+            small,
+            filters,
             convolution,
             model,
-            filters,
-            image,
-            edges,
+            stream,
         })
     }
 
-    async fn scores(&mut self, pixels: &[u8; SIDE * SIDE]) -> Result<Vec<f32>> {
+    /// Gives the scores, and the noise that was drawn for them.
+    async fn scores(&mut self, pixels: &[u8; SIDE * SIDE]) -> Result<(Vec<f32>, Vec<f32>)> {
         let (stream, count) = (&self.stream, pixels.len());
-        let pixels = stream.upload(pixels)?;
+        let temporary = |len| self.allocator.zeros::<f32>(stream, len);
+
+        let mut image = temporary(count)?;
+        self.generator.normal(&mut image, 0.0, 0.5)?;
+        let noise = stream.start_download(&image)?;
+
+        let pixels = self.allocator.upload(stream, pixels)?;
         let config = self.preprocess.config_for(count)?;
         // SAFETY: the kernel touches `count` elements, which both buffers have.
         unsafe {
             self.preprocess
-                .launch(stream, config, (&pixels, self.image.as_mut_slice(), count))
+                .launch(stream, config, (&pixels, &mut image, count))
         }?;
 
-        self.convolution
-            .forward(&self.handle, &self.image, &self.filters, &mut self.edges)?;
-        let check = enqueue_check_numerics(stream, &self.edges, NumericsMode::THROW)?;
+        let (mut flat, mut small) = (temporary(HALF * SIDE)?, temporary(HALF * HALF)?);
+        let averages = Matrix::row_major(&self.averages, HALF, SIDE)?;
+        self.blas.matmul(
+            averages,
+            Matrix::row_major(&image, SIDE, SIDE)?,
+            MatrixMut::row_major(&mut flat, HALF, SIDE)?,
+        )?;
+        self.blas.matmul(
+            Matrix::row_major(&flat, HALF, SIDE)?,
+            averages.t(),
+            MatrixMut::row_major(&mut small, HALF, HALF)?,
+        )?;
 
-        let edges =
-            DeviceArgument::from_slice(self.edges.descriptor().lengths(), self.edges.as_slice())?;
+        let shape = *self.convolution.output();
+        let mut edges = temporary(2 * EDGE * EDGE)?;
+        self.convolution.forward(
+            &self.miopen,
+            TensorView::new(self.small, &small)?,
+            &self.filters,
+            TensorViewMut::new(shape, &mut edges)?,
+        )?;
+        let check = enqueue_check_numerics(stream, &edges, NumericsMode::THROW)?;
+
+        let edges = DeviceArgument::from_slice(shape.lengths(), &edges)?;
         let results = self.model.enqueue(stream, [("edges", &edges)])?;
+        let scores = stream.start_download(results[0].as_slice()?)?;
 
         // The task sleeps, and tokio runs others, until the device has done all of that.
-        stream.await?;
+        let scores = scores.await?;
         check.wait()?;
-        Ok(stream.download(results[0].as_slice()?)?)
+        Ok((scores, noise.await?))
     }
 }
 
+/// The same steps on the CPU.
+fn expected_scores(pixels: &[u8], noise: &[f32]) -> [f32; 2] {
+    let corners = |y: usize, x: usize| [(y, x), (y, x + 1), (y + 1, x), (y + 1, x + 1)];
+    let image = |(y, x)| noise[y * SIDE + x] + f32::from(pixels[y * SIDE + x]) / 127.5 - 1.0;
+    let small = |(y, x)| corners(2 * y, 2 * x).map(image).iter().sum::<f32>() / 4.0;
+    let weights = FILTERS.map(|filter| {
+        let edge = |i| {
+            let window = corners(i / EDGE, i % EDGE).map(small);
+            window.iter().zip(filter).map(|(x, w)| x * w).sum::<f32>()
+        };
+        let strength: f32 = (0..EDGE * EDGE).map(|i| edge(i).abs()).sum();
+        (strength / (EDGE * EDGE) as f32).exp()
+    });
+    weights.map(|weight| weight / (weights[0] + weights[1]))
+}
+
 async fn classify_both_directions(mut classifier: Classifier) -> Result<()> {
-    for (direction, stripe_of) in DIRECTIONS
+    for (direction, line_of) in DIRECTIONS
         .into_iter()
         .zip([|i| i % SIDE, |i| i / SIDE] as [fn(usize) -> usize; 2])
     {
-        let scores = classifier
-            .scores(&std::array::from_fn(|i| 255 * (stripe_of(i) % 2) as u8))
-            .await?;
+        let pixels = std::array::from_fn(|i| 255 * (line_of(i) / 2 % 2) as u8);
+        let (scores, noise) = classifier.scores(&pixels).await?;
         let best = usize::from(scores[1] > scores[0]);
         println!(
             "{direction} stripes: {} with a score of {:.3}",
             DIRECTIONS[best], scores[best]
         );
         assert_eq!(DIRECTIONS[best], direction);
+        assert!(noise.iter().any(|value| value.abs() > 0.5));
+        for (score, expected) in scores.iter().zip(expected_scores(&pixels, &noise)) {
+            assert!((score - expected).abs() < 1e-5, "{score}, not {expected}");
+        }
     }
     Ok(())
 }

@@ -61,7 +61,8 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
     /// Queues `work`, which gets the C handle, the operands' addresses and the queue.
     ///
     /// # Errors
-    /// If an operand is in another device's memory, and whatever `work` returns.
+    /// [`Refusal::DeviceMismatch`] if an operand is in another device's memory, those of
+    /// [`Stream::enqueue`], and whatever `work` returns.
     #[inline(always)]
     pub fn run<const N: usize, R>(
         &self,

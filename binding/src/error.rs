@@ -1,11 +1,13 @@
 //! The errors of a library that works through HIP.
 
 use std::ffi::c_int;
+use std::fmt;
 
 /// Why this crate refused a call, with the message. [`library_error!`](crate::library_error)
 /// turns each into the kind of that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Refusal {
     BufferTooSmall(String),
     Capture(String),
@@ -13,7 +15,22 @@ pub enum Refusal {
     TooLarge(String),
 }
 
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::BufferTooSmall(text)
+        | Self::Capture(text)
+        | Self::DeviceMismatch(text)
+        | Self::TooLarge(text)) = self;
+        f.write_str(text)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
 /// `value` as the `int` that the library wants.
+///
+/// # Errors
+/// [`Refusal::TooLarge`] from 2³¹.
 #[inline]
 pub fn int(what: &str, value: usize) -> Result<c_int, Refusal> {
     #[cold]
@@ -104,6 +121,7 @@ macro_rules! library_error {
                     $crate::Refusal::Capture(text) => Self::new(ErrorKind::Capture, text),
                     $crate::Refusal::DeviceMismatch(text) => Self::new(ErrorKind::DeviceMismatch, text),
                     $crate::Refusal::TooLarge(text) => Self::new(ErrorKind::TooLarge, text),
+                    other => Self::new(ErrorKind::Other, other.to_string()),
                 }
             }
         }

@@ -69,6 +69,9 @@ pub fn extent(axes: impl IntoIterator<Item = (usize, usize)>) -> Option<usize> {
 }
 
 /// Refuses a slice of `len` elements for `what`, unless it holds the [`extent`].
+///
+/// # Errors
+/// [`Refusal::BufferTooSmall`], or [`Refusal::TooLarge`] if the extent has overflowed.
 #[inline]
 pub fn require_extent(
     what: impl Display,

@@ -39,6 +39,21 @@
 //! | share memory with others | [`RegisteredBuffer`], [`ipc`] |
 //! | call another library, such as rocBLAS | [`Stream::enqueue`] |
 //!
+//! # Errors
+//!
+//! Match on [`Error::kind`]. Each call lists the kinds that are its own, and any can give these:
+//!
+//! | Kind | When | Then |
+//! |---|---|---|
+//! | [`Load`](ErrorKind::Load), [`NoDevice`](ErrorKind::NoDevice) | At the first call, without ROCm or a GPU | Fall back to the CPU |
+//! | [`OutOfMemory`](ErrorKind::OutOfMemory) | The call allocates | Drop buffers or [`trim`](Allocator::trim), and try again |
+//! | [`DeviceMismatch`](ErrorKind::DeviceMismatch) | An object is of another device than the stream | Copy it over |
+//! | [`Capture`](ErrorKind::Capture) | The call would block on a stream that is being captured | Make it before or after; the capture goes on |
+//! | [`InCallback`](ErrorKind::InCallback) | Inside [`Stream::callback`] | Send the work to another thread |
+//! | [`DeviceFault`](ErrorKind::DeviceFault) | An earlier kernel has faulted | Restart the process |
+//!
+//! After any but the last, the objects stay usable.
+//!
 //! # Features
 //!
 //! - `dlpack`: the module `dlpack`, which exchanges tensors with PyTorch and others.

@@ -24,7 +24,8 @@ static CHOSEN: OnceLock<Result<Installation, Error>> = OnceLock::new();
 ///
 /// # Errors
 ///
-/// If there is none, if its HIP is too old, or if `ROCM_PATH` or `HIP_PATH` leads to none.
+/// [`ErrorKind::NotFound`] if there is none, [`ErrorKind::UnsupportedVersion`] if its HIP is too
+/// old, and [`ErrorKind::BadSetting`] if `ROCM_PATH` or `HIP_PATH` leads to none.
 pub fn installation() -> Result<&'static Installation, Error> {
     CHOSEN
         .get_or_init(|| choose().map(Installation))

@@ -29,8 +29,9 @@ pub struct Library {
 ///
 /// # Errors
 ///
-/// If there is no usable installation, or it lacks the library, or the library does not load,
-/// has an unsupported major version or was built for another HIP.
+/// Those of [`installation`]. Also [`ErrorKind::NotFound`] if it lacks the library,
+/// [`ErrorKind::LoadFailed`], [`ErrorKind::UnsupportedVersion`], and [`ErrorKind::Conflict`] if the
+/// library was built for another HIP.
 pub fn open(component: Component) -> Result<&'static Library, Error> {
     static OPENED: [OnceLock<Result<Library, Error>>; Component::ALL.len()] =
         [const { OnceLock::new() }; Component::ALL.len()];

@@ -49,6 +49,9 @@ pub struct Handle {
 
 impl Handle {
     /// A handle that works on `stream`.
+    ///
+    /// # Errors
+    /// [`Load`](crate::ErrorKind::Load) if MIOpen is not installed.
     #[doc(
         alias = "miopenCreate",
         alias = "miopenCreateWithStream",

@@ -28,6 +28,21 @@
 //! | Fusion plans | [`FusedConvolution`], [`FusedBatchNorm`] |
 //! | Finding a NaN | [`check_numerics`], [`Handle::set_check_numerics`] |
 //! | Anything else | [`sys`], through [`Handle::enqueue`] |
+//!
+//! # Errors
+//!
+//! Match on [`Error::kind`]. Every operation can give these, and its handle stays usable:
+//!
+//! | Kind | When | Then |
+//! |---|---|---|
+//! | [`ShapeMismatch`](ErrorKind::ShapeMismatch), [`TypeMismatch`](ErrorKind::TypeMismatch) | The tensors do not fit each other | Take the output's descriptor from `output` |
+//! | [`LayoutMismatch`](ErrorKind::LayoutMismatch) | The operation cannot take these strides | [`transform`] the tensor first |
+//! | [`NotSupported`](ErrorKind::NotSupported) | MIOpen has no kernel for the case, or none that is right | The message names the way round, if there is one |
+//! | [`TooLarge`](ErrorKind::TooLarge) | A tensor spans more than 2³¹ − 2²⁴ elements | Split the batch |
+//! | [`DeviceMismatch`](ErrorKind::DeviceMismatch) | A tensor or a plan is of another device than the handle | Copy it over, or make another plan |
+//! | [`OutOfMemory`](ErrorKind::OutOfMemory) | The workspace or a [`Reserve`] cannot grow | Drop buffers, or set [`PlanOptions::workspace_limit`] |
+//! | [`Capture`](ErrorKind::Capture) | The call cannot be part of a graph | Run it once before the capture, or keep it outside |
+//! | [`Numerics`](ErrorKind::Numerics) | Only after [`Handle::set_check_numerics`] | Read [`Error::numerics_report`] |
 
 mod compiled;
 mod databases;

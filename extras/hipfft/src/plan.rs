@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use binding::{Bound, Operand, Owned, Workspace, adopt, call, create, ensure, int, require_extent};
-use hip::{DeviceSliceMut, Pod, Stream};
+use hip::{Device, DeviceSliceMut, Pod, Stream};
 use hipfft_sys::{HIPFFT_BACKWARD, HIPFFT_FORWARD, hipfftHandle, hipfftHandle_t};
 
 use crate::element::{Forward, Inverse, Transform};
@@ -33,6 +33,12 @@ use crate::options::PlanOptions;
 /// fn share(_: impl Sync) {}
 /// fn with(plan: hipfft::Plan<f32, hipfft::Complex32>) { share(plan) }
 /// ```
+///
+/// # Errors
+/// A transform fails with [`BufferTooSmall`](crate::ErrorKind::BufferTooSmall) or
+/// [`LengthMismatch`](crate::ErrorKind::LengthMismatch) unless each slice has just the plan's
+/// elements, and with [`InvalidValue`](crate::ErrorKind::InvalidValue) if one starts where no
+/// complex number could. The slices are then unchanged.
 #[doc(alias = "hipfftHandle")]
 #[derive(Debug)]
 pub struct Plan<I, O> {
@@ -85,7 +91,9 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
     /// take seconds, so keep it. It takes turns with other threads' captures.
     ///
     /// # Errors
-    /// [`Capture`](crate::ErrorKind::Capture) while this thread captures, and
+    /// [`Load`](crate::ErrorKind::Load) if hipFFT is not installed,
+    /// [`Capture`](crate::ErrorKind::Capture) while this thread captures,
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) unless there are 1 to 3 lengths above 0, and
     /// [`TooLarge`](crate::ErrorKind::TooLarge) for 2^31 elements or more.
     #[doc(alias = "hipfftPlan1d", alias = "hipfftPlan2d", alias = "hipfftPlan3d")]
     pub fn new(stream: &Stream, lengths: &[usize]) -> Result<Self> {
@@ -187,6 +195,11 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
     #[doc(alias = "hipfftSetStream")]
     pub fn stream(&self) -> &Stream {
         self.bound.stream()
+    }
+
+    /// The stream's device.
+    pub fn device(&self) -> Device {
+        self.bound.device()
     }
 
     /// The number of elements of an input, for the whole batch.

@@ -16,6 +16,7 @@ testkit::suite![
     the_reference_knows_a_tone,
     impossible_plans,
     slices_that_do_not_fit,
+    shared_views_are_taken_in_place_or_apart,
     a_graph_outlives_its_plan,
     a_new_plan_spares_other_captures,
     two_streams_match_a_sequential_model,
@@ -108,6 +109,18 @@ fn slices_that_do_not_fit() -> Result<()> {
         &y,
         &[9.0, 0.0, 0.0, 0.0, 0.0, 0.0].map(Complex64::from),
     );
+    Ok(())
+}
+
+fn shared_views_are_taken_in_place_or_apart() -> Result<()> {
+    let (stream, signal) = (stream(), random(8));
+    let plan = ComplexPlan::new(&stream, &[8])?;
+    let data = upload::<Complex32>(&stream, &signal).into_shared();
+    refused(plan.forward(&data, &data), ErrorKind::Hip, "share elements");
+    plan.forward_in_place(&data)?;
+    let mut spectrum = stream.zeros(8)?;
+    stream.copy(&data, &mut spectrum)?;
+    expect(&stream, &spectrum, &dft(&signal, &[8]));
     Ok(())
 }
 

@@ -9,6 +9,7 @@ binding::error_kinds! {
 
 binding::library_error!();
 
+#[doc(hidden)]
 impl binding::FromStatus<Status> for Error {
     #[inline(always)]
     fn is_success(status: &Status) -> bool {

@@ -15,7 +15,7 @@ use crate::routines::Strided;
 use crate::view::Argument;
 
 /// Options for [`Handle::new_with`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HandleOptions {
     atomics: bool,
     workspace_size: Option<usize>,

@@ -24,6 +24,13 @@
 //! | A matrix and vectors | [`Handle::gemv`], [`Handle::ger`] |
 //! | Vectors | [`Handle::axpy`], [`Handle::dot`], [`Handle::nrm2`] and their neighbours |
 //! | Anything else | [`sys`], through [`Handle::enqueue`] |
+//!
+//! # Errors
+//!
+//! Match on [`Error::kind`]. Besides the kinds that it lists, every operation can give
+//! [`DeviceMismatch`](ErrorKind::DeviceMismatch) for another device's memory,
+//! [`NotSupported`](ErrorKind::NotSupported) where the device has no kernel for the types, and
+//! [`OutOfMemory`](ErrorKind::OutOfMemory) if the workspace cannot grow. The handle stays usable.
 
 mod element;
 mod error;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use binding::{Bound, Operand, Owned, Workspace, adopt, call, create, ensure};
-use hip::{DeviceSliceMut, Pod, Stream};
+use hip::{Device, DeviceSliceMut, Pod, Stream};
 use rocrand_sys::{rocrand_generator, rocrand_generator_base_type};
 
 use crate::element::{Distribution, Float, Integer};
@@ -45,6 +45,9 @@ pub struct Generator {
 
 impl Generator {
     /// A Philox generator that works on `stream`.
+    ///
+    /// # Errors
+    /// [`Load`](crate::ErrorKind::Load) if rocRAND is not installed.
     pub fn new(stream: &Stream, seed: u64) -> Result<Self> {
         Self::new_with(stream, seed, &GeneratorOptions::new())
     }
@@ -108,6 +111,11 @@ impl Generator {
         self.bound.stream()
     }
 
+    /// The stream's device.
+    pub fn device(&self) -> Device {
+        self.bound.device()
+    }
+
     /// Goes on with the sequence of `seed`, after `offset` of its 32-bit words.
     #[doc(alias = "rocrand_set_seed", alias = "rocrand_set_offset")]
     pub fn restart(&mut self, seed: u64, offset: u64) -> Result<()> {
@@ -129,6 +137,10 @@ impl Generator {
     }
 
     /// Fills `output` from the normal distribution with this mean and standard deviation.
+    ///
+    /// # Errors
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) unless both are finite, and the deviation
+    /// is not negative.
     #[doc(alias = "rocrand_generate_normal")]
     pub fn normal<'a, T: Float>(
         &mut self,
@@ -140,6 +152,9 @@ impl Generator {
     }
 
     /// Fills `output` with values whose logarithms have this mean and standard deviation.
+    ///
+    /// # Errors
+    /// As for [`normal`](Self::normal).
     #[doc(alias = "rocrand_generate_log_normal")]
     pub fn log_normal<'a, T: Float>(
         &mut self,
@@ -153,6 +168,10 @@ impl Generator {
     /// Fills `output` with counts from the Poisson distribution with this mean, of up to 4e9.
     ///
     /// A call with another mean than the last first waits for the stream.
+    ///
+    /// # Errors
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) for a mean that is not above 0 or is too
+    /// large.
     #[doc(alias = "rocrand_generate_poisson")]
     pub fn poisson<'a>(
         &mut self,

@@ -29,6 +29,11 @@ struct Contents {
 
 impl CodeObject {
     /// Compiles HIP source with hiprtc, by default for the current device.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Compile`], with the compiler's messages in [`Error::log`]. [`ErrorKind::Io`] if
+    /// the temporary folder cannot be used, and [`ErrorKind::InvalidImage`] for a device
+    /// constructor.
     #[doc(
         alias = "hiprtcCreateProgram",
         alias = "hiprtcCompileProgram",
@@ -65,11 +70,12 @@ impl CodeObject {
 
     /// A code object or an offload bundle, compressed or not, as hiprtc or `hipcc --genco` wrote it.
     ///
-    /// A truncated image, or a file of another kind, is an error.
-    ///
     /// # Safety
     /// Apart from that, the bytes are as a compiler wrote them, and any device constructors in them
     /// are sound: HIP trusts an image's relocations and metadata as it would a shared library's.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidImage`] for a truncated image, or a file of another kind.
     pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let bytes = bundle::expand(bytes)?;
         match bundle::entries(&bytes)? {
@@ -84,6 +90,9 @@ impl CodeObject {
     ///
     /// # Safety
     /// As for `from_bytes`.
+    ///
+    /// # Errors
+    /// Also [`ErrorKind::Io`] if the file cannot be read.
     pub unsafe fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes =

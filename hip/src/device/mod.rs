@@ -43,6 +43,10 @@ pub struct Device(c_int);
 
 impl Device {
     /// The device with this number, counting from 0.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Load`] without ROCm, [`ErrorKind::NoDevice`] without a GPU, and
+    /// [`ErrorKind::InvalidDevice`] if there are too few.
     #[doc(alias = "hipDeviceGet")]
     pub fn new(id: usize) -> Result<Self> {
         let count = visible_devices()?;
@@ -54,6 +58,9 @@ impl Device {
     }
 
     /// How many devices HIP sees, which may be none.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Load`] without ROCm.
     #[doc(alias = "hipGetDeviceCount")]
     pub fn count() -> Result<usize> {
         match visible_devices() {

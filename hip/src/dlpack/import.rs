@@ -23,7 +23,9 @@ impl Tensor {
     /// index. The producer gets it back when the buffer is dropped and our work on it is done.
     ///
     /// # Errors
-    /// If the tensor is read-only, or its elements are not of type `T`. It is then dropped.
+    /// [`ErrorKind::InvalidValue`](crate::ErrorKind::InvalidValue) if the tensor is read-only, or
+    /// its elements are not of type `T`. It is then dropped, so ask
+    /// [`is_read_only`](Self::is_read_only) and [`data_type`](Self::data_type) first.
     pub fn into_buffer<T: Element>(self) -> Result<DeviceBuffer<T>> {
         if self.is_read_only() {
             return Err(invalid("is read-only; take it with `into_read_only`"));

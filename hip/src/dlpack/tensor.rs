@@ -130,8 +130,8 @@ impl Tensor {
     /// work on them against ours.
     ///
     /// # Errors
-    /// If it is of another major version, is not in the memory of the stream's device, or has a
-    /// negative stride.
+    /// [`ErrorKind::NotSupported`] for another major version, [`ErrorKind::DeviceMismatch`] unless it
+    /// is in the memory of the stream's device, and [`ErrorKind::InvalidValue`] for a negative stride.
     pub unsafe fn from_raw(raw: *mut DLManagedTensorVersioned, stream: &Stream) -> Result<Self> {
         // SAFETY: every version starts with its number.
         let (managed, major) = (Managed(Handle(raw)), unsafe { (*raw).major });

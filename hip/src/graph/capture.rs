@@ -23,6 +23,10 @@ impl Stream {
     /// that would block on the stream are refused, and the capture goes on. Another stream joins by
     /// [waiting](Self::wait) for an event that was recorded in the capture; this one must wait for
     /// its work before the end.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) for the null stream, and for one that this
+    /// thread is capturing already.
     #[doc(alias = "hipStreamBeginCapture")]
     pub fn begin_capture(&self) -> Result<Capture> {
         Ok(Capture {
@@ -55,6 +59,10 @@ impl Stream {
 
 impl Capture {
     /// Ends the capture.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) if a call failed inside HIP during the
+    /// capture, or a stream that joined was never waited for. The streams stay usable.
     #[doc(alias = "hipStreamEndCapture")]
     pub fn finish(self) -> Result<Graph> {
         Ok(Graph::new(self.stream.device(), self.recording.finish()?))

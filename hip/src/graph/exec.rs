@@ -109,8 +109,9 @@ impl GraphExec {
 
     /// Enqueues the captured work, ordered against other work on its buffers as usual.
     ///
-    /// It fails with [`ErrorKind::InUse`] while the host has a conflicting
-    /// view of one of its pinned or managed buffers.
+    /// # Errors
+    /// [`ErrorKind::InUse`] while the host has a conflicting view of one of its pinned or managed
+    /// buffers, and [`ErrorKind::Capture`] during a capture.
     #[doc(alias = "hipGraphLaunch")]
     #[inline]
     pub fn launch(&mut self, stream: &Stream) -> Result<()> {

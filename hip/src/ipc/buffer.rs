@@ -53,7 +53,8 @@ impl BufferHandle {
     /// allocation behind it, which for an allocator's buffer has other buffers too.
     ///
     /// # Errors
-    /// If the memory is on the host, from a [`MemoryPool`](crate::MemoryPool) or growable.
+    /// [`ErrorKind::NotSupported`] if the memory is on the host or from a
+    /// [`MemoryPool`](crate::MemoryPool). HIP refuses that of a growable buffer.
     #[doc(alias = "hipIpcGetMemHandle", alias = "hipMemGetAddressRange")]
     pub fn new<'a, T: Pod>(memory: impl Into<DeviceSlice<'a, T>>) -> Result<Self> {
         let memory = memory.into();
@@ -92,6 +93,9 @@ impl BufferHandle {
     }
 
     /// The handle that [`to_bytes`](Self::to_bytes) gave these bytes for.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`] if they are too few, too many or of something else.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         wire::decode(TAG, bytes).map(Self)
     }
@@ -102,6 +106,9 @@ impl BufferHandle {
     /// The handle is as another process made it, and that process keeps its buffer until this one
     /// and the graphs that capture it are dropped. The elements are initialised before they are
     /// read, and work on them here is ordered against conflicting work through any other buffer.
+    ///
+    /// # Errors
+    /// [`ErrorKind::LengthMismatch`] unless the memory is whole, aligned elements of `T`.
     #[doc(alias = "hipIpcOpenMemHandle", alias = "hipIpcCloseMemHandle")]
     pub unsafe fn open<T: Pod>(&self, device: Device) -> Result<DeviceBuffer<T>> {
         let Content {

@@ -106,6 +106,7 @@ impl Event {
 
     /// Makes later work on `stream` wait for the event as it is recorded now. On AMD, whose own wait
     /// cannot be trusted, this blocks until then.
+    #[doc(alias = "hipStreamWaitEvent")]
     pub fn hold_back(&self, stream: &Stream) -> Result<()> {
         stream.forbid_capture("waiting for an event of other processes")?;
         if hip_sys::library().is_ok() {
@@ -167,6 +168,10 @@ impl EventHandle {
     }
 
     /// The handle that [`to_bytes`](Self::to_bytes) gave these bytes for.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`](crate::ErrorKind::InvalidValue) if they are too few, too many or
+    /// of something else.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         wire::decode(TAG, bytes).map(Self)
     }

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use bytemuck::Pod;
 
 use crate::code::Parameter;
-use crate::memory::{Buffer, DeviceSlice, DeviceSliceMut, Memory, SharedBuffer};
+use crate::memory::{Buffer, DeviceSlice, DeviceSliceMut, Memory, ReadOnly, SharedBuffer};
 use crate::stream::Access;
 
 /// In a kernel's signature: a `const T*`, which takes a shared buffer or view.
@@ -112,7 +112,7 @@ pub trait Signature: sealed::Signature {}
 ///
 /// | Parameter | Argument |
 /// |---|---|
-/// | `In<T>` | `&buffer`, a `DeviceSlice`, or `&` of either kind of view |
+/// | `In<T>` | `&buffer`, even a [`ReadOnly`] one, a `DeviceSlice`, or `&` of either kind of view |
 /// | `Out<T>` | `&mut buffer`, a `DeviceSliceMut`, or `&mut` of one |
 /// | either | `&` of a [`SharedBuffer`] |
 /// | a `Pod` | a value of that type |
@@ -199,6 +199,7 @@ buffer_args! {
         {} &DeviceSlice<'_, T> => |view| Some(**view);
         {} &DeviceSliceMut<'_, T> => |view| Some(view.as_slice());
         {} &SharedBuffer<T> => |view| Some(view.as_slice());
+        {M} &ReadOnly<Buffer<T, M>> => |buffer| Some(buffer.as_slice());
         {} Option<DeviceSlice<'_, T>> => |view| *view;
     Out, true:
         {M} &mut Buffer<T, M> => |buffer| Some(buffer.as_slice());

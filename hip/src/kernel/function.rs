@@ -134,6 +134,9 @@ impl<S> Kernel<S> {
 
     /// A launch with one thread for each of `elements`, in blocks of the size with the best
     /// occupancy. The last block may have spare threads, so the kernel must check its index.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidConfiguration`] if no grid has that many threads.
     #[inline]
     pub fn config_for(&self, elements: usize) -> Result<LaunchConfig> {
         let config = LaunchConfig::for_elements(elements, self.block_size);
@@ -187,6 +190,12 @@ impl<S> Kernel<S> {
     /// writes only those that are [`Out`](crate::Out), and takes each value as the type that `S`
     /// says. Memory that it reaches in another way, such as by an address in a struct, is declared
     /// with a surrounding [`Stream::enqueue`].
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidConfiguration`] if the grid, block or shared memory is impossible for
+    /// this kernel, [`ErrorKind::SignatureMismatch`] for an [`ArgList`](crate::ArgList) that does
+    /// not fit, and [`ErrorKind::DeviceMismatch`] for memory that the stream's device cannot reach.
+    /// Nothing is enqueued then. A fault inside the kernel shows at a later wait.
     #[doc(alias = "hipModuleLaunchKernel", alias = "hipLaunchKernelGGL")]
     #[inline(always)]
     pub unsafe fn launch<A: Args<S>>(
@@ -245,6 +254,10 @@ impl<S> Kernel<S> {
     ///
     /// # Safety
     /// As for `launch`.
+    ///
+    /// # Errors
+    /// Also [`ErrorKind::NotSupported`] if the device cannot do this, and
+    /// [`ErrorKind::InvalidConfiguration`] for too many blocks.
     #[doc(alias = "hipModuleLaunchCooperativeKernel")]
     pub unsafe fn launch_cooperative<A: Args<S>>(
         &self,

@@ -56,6 +56,9 @@ impl Backing for Unload {
 
 impl Module {
     /// Compiles HIP source for `device` with hiprtc, and loads it.
+    ///
+    /// # Errors
+    /// As for [`CodeObject::compile`].
     pub fn compile(device: Device, source: &str) -> Result<Self> {
         Self::compile_with(device, source, &CompileOptions::new())
     }
@@ -69,6 +72,10 @@ impl Module {
     }
 
     /// Loads compiled code.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidImage`] if none of the code is for this device. Compile the source for
+    /// it instead.
     #[doc(alias = "hipModuleLoadData", alias = "hipModuleUnload")]
     pub fn load(device: Device, code: &CodeObject) -> Result<Self> {
         let arch = device.arch()?;
@@ -182,6 +189,10 @@ impl Module {
     /// [`Out<T>`](crate::Out) for `T*`, and the Rust type for a value. Their number and sizes are
     /// checked against the compiled code. With [`Dynamic`](crate::Dynamic), each launch checks its
     /// own [`ArgList`](crate::ArgList).
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`], which lists the module's kernels, and
+    /// [`ErrorKind::SignatureMismatch`].
     #[doc(alias = "hipModuleGetFunction")]
     pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
         let symbol = self.symbol(name);
@@ -219,6 +230,10 @@ impl Module {
     ///
     /// A global has one buffer at a time. Work on it is ordered against every launch of the
     /// module's kernels, since any of them may use it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`], [`ErrorKind::LengthMismatch`] unless it is whole elements of `T`,
+    /// and [`ErrorKind::InUse`] while an earlier buffer for it lives.
     #[doc(
         alias = "hipModuleGetGlobal",
         alias = "hipMemcpyToSymbol",

@@ -112,6 +112,10 @@ impl<T: Pod, M: Memory> Buffer<T, M> {
     }
 
     /// A shared view of some of the elements.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfBounds`](crate::ErrorKind::OutOfBounds), where a slice of the host would
+    /// panic.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
         self.as_slice().slice(range)
     }

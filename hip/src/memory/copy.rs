@@ -173,6 +173,9 @@ pub(super) fn host_vector<T>(len: usize) -> Result<Vec<T>> {
 impl Stream {
     /// Allocates a copy of `values` on the stream's device. It blocks until they are there;
     /// [`Allocator::upload`](crate::Allocator::upload) does not.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Capture`] during a capture, which the allocator's upload can be part of.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
         // SAFETY: the elements are written before the buffer is handed out.
         let mut buffer = unsafe { DeviceBuffer::uninit(self.device(), values.len()) }?;
@@ -196,6 +199,11 @@ impl Stream {
     }
 
     /// Enqueues a copy between buffers or views of equal length, of any kind and on any device.
+    ///
+    /// # Errors
+    /// [`ErrorKind::LengthMismatch`], and [`ErrorKind::InUse`] if the two are shared views that
+    /// overlap. [`ErrorKind::DeviceMismatch`] for another device's memory during a capture, or for
+    /// a growable buffer of a device that cannot be a peer.
     #[doc(
         alias = "hipMemcpyAsync",
         alias = "hipMemcpyDtoDAsync",
@@ -216,6 +224,9 @@ impl Stream {
 
     /// Copies from an ordinary slice of equal length, and blocks until that is done. To copy
     /// without blocking, use [`write`](Self::write).
+    ///
+    /// # Errors
+    /// [`ErrorKind::LengthMismatch`], and [`ErrorKind::Capture`] during a capture.
     #[doc(alias = "hipMemcpy", alias = "hipMemcpyHtoD")]
     pub fn copy_from_host<'a, T: Pod>(
         &self,
@@ -230,6 +241,9 @@ impl Stream {
     }
 
     /// Copies to an ordinary slice of equal length, and blocks until that is done.
+    ///
+    /// # Errors
+    /// [`ErrorKind::LengthMismatch`], and [`ErrorKind::Capture`] during a capture.
     #[doc(alias = "hipMemcpyDtoH")]
     pub fn copy_to_host<'a, T: Pod>(
         &self,
@@ -244,6 +258,10 @@ impl Stream {
     }
 
     /// As [`copy`](Self::copy), for rows with gaps between them.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfBounds`] if the rows reach past either slice, and
+    /// [`ErrorKind::InvalidValue`] for a pitch below the width.
     #[doc(alias = "hipMemcpy2DAsync")]
     pub fn copy_2d<'a, 'b, T: Pod>(
         &self,

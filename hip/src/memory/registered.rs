@@ -25,6 +25,14 @@ static RANGES: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
 /// An array in host memory that something else allocated, such as a `Vec` or a mapped file. Copies
 /// and kernels use it as they do a [`PinnedBuffer`](crate::PinnedBuffer), and its methods are those
 /// of [`Buffer`].
+///
+/// ```
+/// let stream = hip::Stream::new(hip::Device::new(0)?)?;
+/// let mut frame = hip::RegisteredBuffer::register(stream.device(), vec![0u8; 3])?;
+/// stream.copy(&stream.upload(&[1, 2, 3])?, &mut frame)?;
+/// assert_eq!(*frame.read()?, [1, 2, 3]);
+/// # Ok::<(), hip::Error>(())
+/// ```
 pub type RegisteredBuffer<T> = Buffer<T, Registered>;
 
 /// The memory of a [`RegisteredBuffer`].
@@ -110,7 +118,7 @@ impl<T: Pod> RegisteredBuffer<T> {
     /// mapped for reading. With an `Arc<[T]>` or another shared owner, others can go on reading it.
     ///
     /// # Errors
-    /// Also if the driver can lock only writable pages. A copy-on-write mapping is such.
+    /// Also if the driver can lock only writable pages. Map the file copy-on-write then.
     pub fn register_read_only(
         device: Device,
         owner: impl AsRef<[T]> + Send + 'static,

@@ -28,8 +28,9 @@ use crate::ffi::Handle;
 /// ```
 ///
 /// The compiler does not keep these views apart. A copy or a library's operation whose output
-/// overlaps another operand fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse). If two threads
-/// are in calls on the same elements at once, and one writes, the values are unspecified.
+/// overlaps another operand fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse), which a
+/// library's error gives through its `hip()`. If two threads are in calls on the same elements at
+/// once, and one writes, the values are unspecified.
 pub struct SharedBuffer<T> {
     buffer: Arc<DeviceBuffer<u8>>,
     ptr: Handle<T>,
@@ -77,6 +78,10 @@ impl<T: Pod> SharedBuffer<T> {
     }
 
     /// An owned view of some of the elements.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfBounds`](crate::ErrorKind::OutOfBounds), where a slice of the host would
+    /// panic.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         Ok(self.share(self.region().slice(range)?))
     }
@@ -88,11 +93,16 @@ impl<T: Pod> SharedBuffer<T> {
     }
 
     /// The same memory as elements of another type. Size and alignment must allow it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`](crate::ErrorKind::InvalidValue) if they do not.
     pub fn cast<U: Pod>(&self) -> Result<SharedBuffer<U>> {
         Ok(self.share(self.region().cast()?))
     }
 
     /// Whether the buffer has no other view, so that an operation can reuse it for its result.
+    ///
+    /// A graph is no view, so during a capture keep a clone of whatever each launch must find unchanged.
     pub fn is_unique(&self) -> bool {
         Arc::strong_count(&self.buffer) == 1
     }

@@ -34,6 +34,10 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
     describe_region!();
 
     /// A view of some of the elements.
+    ///
+    /// # Errors
+    /// [`ErrorKind::OutOfBounds`](crate::ErrorKind::OutOfBounds), where a slice of the host would
+    /// panic.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.0.slice(range).map(Self)
     }
@@ -46,6 +50,9 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
     }
 
     /// The same memory as elements of another type. Size and alignment must allow it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`](crate::ErrorKind::InvalidValue) if they do not.
     pub fn cast<U: Pod>(&self) -> Result<DeviceSlice<'a, U>> {
         self.0.cast().map(DeviceSlice)
     }
@@ -105,6 +112,9 @@ impl<'a, T: Pod> DeviceSliceMut<'a, T> {
     }
 
     /// The same memory as elements of another type. Size and alignment must allow it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`](crate::ErrorKind::InvalidValue) if they do not.
     pub fn cast<U: Pod>(self) -> Result<DeviceSliceMut<'a, U>> {
         self.0.cast().map(DeviceSliceMut)
     }

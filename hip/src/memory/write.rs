@@ -17,6 +17,10 @@ impl Stream {
     /// return. It waits only when the device is behind by the stream's whole
     /// [`staging_limit`](crate::StreamOptions::staging_limit), and HIP may block if the target is
     /// host memory. A capture keeps the values, and each launch of the graph writes them.
+    ///
+    /// # Errors
+    /// [`ErrorKind::LengthMismatch`](crate::ErrorKind::LengthMismatch), and
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) if no memory can be pinned.
     #[doc(alias = "hipMemcpyHtoDAsync")]
     pub fn write<'a, T: Pod>(
         &self,

@@ -181,9 +181,7 @@ impl Stream {
     /// work is done, even if its buffers are dropped. Calls may nest.
     ///
     /// The `unsafe` code in `work` must enqueue only on [`Queue::as_raw`], touch only what it
-    /// declared, and write only what it declared with [`Access::write`]. As with borrows, a write
-    /// overlaps no other access: where views of a [`SharedBuffer`](crate::SharedBuffer) do, the
-    /// call fails with [`ErrorKind::InUse`].
+    /// declared, and write only what it declared with [`Access::write`].
     ///
     /// ```
     /// use hip::{Access, Device, Stream, sys};
@@ -203,6 +201,11 @@ impl Stream {
     /// assert_eq!(stream.download(&target)?, [1, 2, 3]);
     /// # Ok::<(), hip::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`ErrorKind::InUse`] if a write overlaps another access, as views of a
+    /// [`SharedBuffer`](crate::SharedBuffer) can, and [`ErrorKind::DeviceMismatch`] for memory that
+    /// the device cannot reach. `work` has not run then.
     #[inline]
     pub fn enqueue<R>(&self, accesses: &[Access<'_>], work: impl FnOnce(&Queue) -> R) -> Result<R> {
         if accesses.iter().any(|access| access.aliased) {

@@ -135,7 +135,8 @@ impl Event {
 
     /// The time on the device from `start` to this event, or zero if this one came first.
     ///
-    /// It does not wait: until both are done it fails with [`ErrorKind::NotReady`].
+    /// # Errors
+    /// [`ErrorKind::NotReady`] until both are done, since it does not wait.
     #[doc(alias = "hipEventElapsedTime")]
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         if self.device != start.device {

@@ -59,6 +59,9 @@ impl Stream {
     }
 
     /// A new stream with flags, a priority or a CU mask.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidValue`] for a CU mask that is empty or comes with other settings.
     #[doc(
         alias = "hipStreamCreateWithFlags",
         alias = "hipStreamCreateWithPriority"
@@ -212,8 +215,11 @@ impl Stream {
         Ok(mask)
     }
 
-    /// Blocks until all work so far is done. A panic in one of the stream's callbacks is reported
-    /// here, once.
+    /// Blocks until all work so far is done.
+    ///
+    /// # Errors
+    /// [`ErrorKind::CallbackPanicked`], once, after a panic in one of the stream's callbacks, and
+    /// [`ErrorKind::DeviceFault`] after a kernel's fault.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.forbid_capture("synchronising")?;

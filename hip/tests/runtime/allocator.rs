@@ -19,6 +19,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         a_full_device_gets_the_cache_back,
         a_captured_chain_reuses_its_temporaries,
         a_graph_s_memory_is_not_handed_out,
+        a_temporary_that_two_captures_use_is_not_reused,
         buffers_outlive_the_allocator_and_drop_anywhere,
         misuse_is_refused,
     ]
@@ -213,6 +214,22 @@ fn a_graph_s_memory_is_not_handed_out() -> Result<()> {
     assert_eq!(allocator.usage().used, 3 * 512);
     drop(exec);
     assert_eq!(allocator.usage().used, 0);
+    Ok(())
+}
+
+fn a_temporary_that_two_captures_use_is_not_reused() -> Result<()> {
+    let (first, second, allocator) = (stream(), stream(), Allocator::new(device()));
+    let (mut out, capture) = (second.zeros(1)?, first.begin_capture()?);
+    let between = allocator.upload(&first, &[5u32])?;
+    let consumer = second.capture(|| second.copy(&between, &mut out))?;
+    drop(between);
+    let later = allocator.upload(&first, &[6u32])?;
+    capture.finish()?.instantiate()?.launch(&first)?;
+    consumer.instantiate()?.launch(&second)?;
+    assert_eq!(
+        [second.download(&out)?, first.download(&later)?],
+        [[5], [6]]
+    );
     Ok(())
 }
 

@@ -1,21 +1,23 @@
 //! Tensors in DLPack's form, to and from a producer that is written here as C would be.
 
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 
 use hip::dlpack::sys::{self, DLManagedTensorVersioned, DLTensor};
 use hip::dlpack::{Element, Tensor};
-use hip::{DeviceBuffer, ErrorKind, Result, Stream};
+use hip::{Allocator, DeviceBuffer, ErrorKind, Result, Stream};
 use testkit::softgpu;
 
-use crate::support::{Mix, delayed, device, refused, stream};
+use crate::support::{Mix, PATIENCE, delayed, device, refused, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["dlpack" =>
         the_structs_have_the_layout_of_dlpack_h,
         an_export_is_ordered_and_freed_by_its_deleter,
+        an_export_can_be_deleted_during_a_capture,
         an_import_is_ordered_and_deleted_once,
+        a_producer_s_deleter_is_kept_out_of_callbacks,
         a_refused_tensor_is_deleted_once,
         shapes_are_checked,
     ]
@@ -118,6 +120,50 @@ fn an_export_is_ordered_and_freed_by_its_deleter() {
         assert_eq!(theirs.download(&out)?, [expected; 6]);
         Ok(())
     });
+}
+
+/// A garbage collector deletes a tensor at any time, and the consumer's work is in no graph.
+fn an_export_can_be_deleted_during_a_capture() {
+    delayed(|| {
+        let (ours, theirs, mix) = (stream(), stream(), Mix::load(device())?);
+        let (allocator, mut out) = (Allocator::new(device()), theirs.zeros(6)?);
+        let buffer = allocator.upload(&ours, &[1; 6])?;
+        let address = buffer.as_raw();
+        let tensor = Tensor::new(buffer, &[6], &theirs)?;
+        theirs.synchronize()?;
+        // SAFETY: the tensor is alive, and is deleted behind this work.
+        let view = unsafe { unconnected(address, 6) };
+        mix.launch(&theirs, &view, &view, &mut out)?;
+        std::mem::forget(view);
+
+        let capture = theirs.begin_capture()?;
+        drop(tensor);
+        drop(capture);
+        let next = allocator.upload(&ours, &[9u32; 6])?;
+        assert_eq!(next.as_raw(), address);
+        assert_eq!(theirs.download(&out)?, [Mix::expected(1, 1, 0); 6]);
+        Ok(())
+    });
+}
+
+/// Most deleters call `hipFree`, which never returns there.
+fn a_producer_s_deleter_is_kept_out_of_callbacks() -> Result<()> {
+    type Answer = mpsc::Sender<Result<()>>;
+    unsafe extern "C" fn delete(tensor: *mut DLManagedTensorVersioned) {
+        // SAFETY: the context is the box below, and this is called once.
+        let answer = unsafe { Box::from_raw((*tensor).manager_ctx.cast::<Answer>()) };
+        let _ = answer.send(hip::Device::current().map(drop));
+    }
+    let (stream, (answer, answered)) = (stream(), mpsc::channel::<Result<()>>());
+    let memory = stream.zeros(1)?;
+    let (raw, _) = foreign(&memory, &[1], |tensor| {
+        tensor.manager_ctx = Box::into_raw(Box::new(answer)).cast();
+        tensor.deleter = Some(delete);
+    });
+    // SAFETY: the tensor is ready on that stream.
+    let tensor = unsafe { Tensor::from_raw(raw, &stream) }?;
+    stream.callback(move || drop(tensor))?;
+    answered.recv_timeout(PATIENCE).unwrap()
 }
 
 fn an_import_is_ordered_and_deleted_once() {

@@ -10,6 +10,7 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
         growing_keeps_the_address_the_contents_and_the_graphs,
         every_operation_crosses_the_seams,
         another_device_can_copy_it,
+        another_device_can_write_and_download_it,
         a_refusal_leaves_the_buffer_as_it_was,
         all_is_given_back,
     ]
@@ -103,6 +104,20 @@ fn another_device_can_copy_it() {
             assert_eq!(there.download(&remote)?, [1, 2, 3, 4]);
         }
         Ok(())
+    });
+}
+
+fn another_device_can_write_and_download_it() {
+    second_device();
+    testkit::isolated(&[softgpu::UNLIKE], || {
+        let (here, there) = (stream(), Stream::new(second_device()).unwrap());
+        let mut buffer = grown(&here).unwrap();
+        for (value, stream) in [(1, &here), (2, &there)] {
+            let mut around = buffer.slice_mut(STEP - 2..STEP + 2).unwrap();
+            stream.write(&[value; 4], &mut around).unwrap();
+            let download = stream.start_download(&around).unwrap();
+            assert_eq!(download.wait().unwrap(), [value; 4]);
+        }
     });
 }
 

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use hip::{Copy2d, Device, ErrorKind, PinnedBuffer, RegisteredBuffer, Result, Stream};
+use hip::{Copy2d, Device, ErrorKind, In, Out, PinnedBuffer, RegisteredBuffer, Result, Stream};
 use testkit::softgpu;
 
-use crate::support::{Mix, alone, delayed, device, refused, stream};
+use crate::support::{Mix, alone, delayed, device, module, refused, stream};
 
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["registered" =>
         kernels_copies_and_graphs_use_the_owner_s_memory,
         a_mapped_file_is_read_in_place,
+        a_kernel_takes_a_read_only_buffer,
         memory_is_registered_once,
         the_owner_outlives_the_work_and_the_registration,
         an_empty_owner_will_do,
@@ -59,6 +60,25 @@ fn a_mapped_file_is_read_in_place() -> Result<()> {
     Mix::load(device())?.launch(&stream, tail, tail, &mut out)?;
     assert_eq!(stream.download(copied.as_slice().cast::<u32>()?)?, values);
     assert_eq!(stream.download(&out)?[10], 210_000);
+    Ok(())
+}
+
+fn a_kernel_takes_a_read_only_buffer() -> Result<()> {
+    let (stream, mix) = (
+        stream(),
+        module().kernel::<(In<u32>, In<u32>, Out<u32>, u32, u32)>("mix")?,
+    );
+    let weights = RegisteredBuffer::register_read_only(device(), vec![2u32, 3])?;
+    let mut out = stream.zeros(2)?;
+    // SAFETY: the kernel touches two elements of each.
+    unsafe {
+        mix.launch(
+            &stream,
+            mix.config_for(2)?,
+            (&weights, &weights, &mut out, 2, 0),
+        )
+    }?;
+    assert_eq!(stream.download(&out)?, [6, 9]);
     Ok(())
 }
 

@@ -3,8 +3,8 @@
 //! `HIP_TEST_SEEDS=0..500` runs other seeds than the usual few.
 
 use hip::{
-    Access, Copy2d, DeviceBuffer, ErrorKind, Graph, GraphExec, PinnedBuffer, Result, SharedBuffer,
-    Stream, sys,
+    Access, Copy2d, DeviceBuffer, ErrorKind, Graph, GraphExec, GrowableBuffer, PinnedBuffer,
+    Result, SharedBuffer, Stream, sys,
 };
 use testkit::Rng;
 
@@ -13,6 +13,7 @@ use crate::support::{Mix, alone, device, refused, seeds, stream};
 pub(crate) fn cases() -> Vec<testkit::Trial> {
     testkit::cases!["updates" =>
         a_copy_can_gain_and_lose_rows,
+        a_row_across_a_seam_counts_as_a_plain_copy,
         the_same_work_is_updated_in_place,
         other_dependencies_are_taken_on,
         random_updates_replay_as_the_new_graph,
@@ -153,6 +154,31 @@ fn a_copy_can_gain_and_lose_rows() {
             let mut exec = rig.capture(&old)?.instantiate()?;
             exec.update(&rig.capture(&new)?)?;
             rig.assert_replays(&mut exec, &new)?;
+        }
+        Ok(())
+    });
+}
+
+/// `copy_2d` goes from one mapping of a growable buffer into the next by a plain copy for each row.
+fn a_row_across_a_seam_counts_as_a_plain_copy() {
+    alone(|| {
+        const SEAM: usize = 1 << 19;
+        let stream = stream();
+        let mut target = GrowableBuffer::<u32>::reserve(device(), 2 * SEAM)?;
+        target.grow_to(&stream, SEAM)?;
+        target.grow_to(&stream, 2 * SEAM)?;
+        let (source, row) = (stream.upload(&[1, 2, 3, 4])?, Copy2d::new(4, 1));
+        for [old, new] in [[0, SEAM - 2], [SEAM - 2, 0]] {
+            stream.fill(target.slice_mut(new..new + 4)?, 0)?;
+            let [first, second] = [old, new].map(|start| {
+                stream.capture(|| stream.copy_2d(&source, target.slice_mut(start..)?, row))
+            });
+            let mut exec = first?.instantiate()?;
+            let handle = exec.as_raw();
+            exec.update(&second?)?;
+            assert_ne!(exec.as_raw(), handle, "HIP was left to mix up two classes");
+            exec.launch(&stream)?;
+            assert_eq!(stream.download(target.slice(new..new + 4)?)?, [1, 2, 3, 4]);
         }
         Ok(())
     });

@@ -124,6 +124,10 @@ impl PendingReport {
     }
 
     /// Waits for the check, but not for later work on its stream. Then the mode logs, fails or aborts.
+    ///
+    /// # Errors
+    /// [`Numerics`](crate::ErrorKind::Numerics) for an abnormal tensor under
+    /// [`THROW`](crate::NumericsMode::THROW).
     pub fn wait(mut self) -> Result<NumericsReport> {
         self.done.synchronize()?;
         let scan = self

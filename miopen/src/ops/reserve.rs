@@ -12,7 +12,11 @@ use crate::tensor::TensorDescriptor;
 /// What a layer's `forward_training` keeps for its `backward`: indices, a mask or statistics.
 ///
 /// Give each layer one of its own, and reuse it at every step: it allocates only when it has to
-/// grow. `backward` refuses a reserve that another kind of layer or another shape filled.
+/// grow.
+///
+/// # Errors
+/// `backward` fails with [`ErrorKind::ShapeMismatch`] for a reserve that another kind of layer or
+/// another shape filled, and with [`ErrorKind::InvalidValue`] for an empty one or other settings.
 #[derive(Debug, Default)]
 pub struct Reserve {
     buffer: Option<DeviceBuffer<u8>>,

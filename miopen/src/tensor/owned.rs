@@ -19,7 +19,10 @@ pub struct Tensor<T: Element> {
 }
 
 impl<T: Element> Tensor<T> {
-    /// Takes over a buffer.
+    /// Takes over a buffer, such as one from a [`hip::Allocator`].
+    ///
+    /// # Errors
+    /// As for [`TensorViewMut::new`].
     pub fn new(descriptor: TensorDescriptor, buffer: DeviceBuffer<T>) -> Result<Self> {
         require_writable::<T>(&descriptor, buffer.len())?;
         Ok(Self { descriptor, buffer })

@@ -1,7 +1,7 @@
 //! Borrowed tensors.
 
 use binding::{ensure, require_extent};
-use hip::{Buffer, DeviceSlice, DeviceSliceMut, Memory};
+use hip::{Buffer, DeviceSlice, DeviceSliceMut, Memory, ReadOnly, SharedBuffer};
 
 use super::descriptor::TensorDescriptor;
 use crate::element::Element;
@@ -58,6 +58,10 @@ pub(super) fn require_writable<T: Element>(
 
 impl<'a, T: Element> TensorView<'a, T> {
     /// Views the start of `data` as a tensor.
+    ///
+    /// # Errors
+    /// [`TypeMismatch`](crate::ErrorKind::TypeMismatch) unless the descriptor is of `T`, and
+    /// [`BufferTooSmall`](crate::ErrorKind::BufferTooSmall) if it reaches past the slice.
     pub fn new(descriptor: TensorDescriptor, data: impl Into<DeviceSlice<'a, T>>) -> Result<Self> {
         let data = data.into();
         require_fit::<T>(&descriptor, data.len())?;
@@ -82,6 +86,10 @@ impl<'a, T: Element> TensorView<'a, T> {
 
 impl<'a, T: Element> TensorViewMut<'a, T> {
     /// Views the start of `data` as a tensor.
+    ///
+    /// # Errors
+    /// As for [`TensorView::new`], and [`LayoutMismatch`](crate::ErrorKind::LayoutMismatch) if two
+    /// elements may share a place.
     pub fn new(
         descriptor: TensorDescriptor,
         data: impl Into<DeviceSliceMut<'a, T>>,
@@ -119,6 +127,24 @@ impl<'a, T: Element> From<DeviceSlice<'a, T>> for TensorView<'a, T> {
 impl<'a, T: Element, M: Memory> From<&'a Buffer<T, M>> for TensorView<'a, T> {
     fn from(buffer: &'a Buffer<T, M>) -> Self {
         buffer.as_slice().into()
+    }
+}
+
+impl<'a, T: Element, M: Memory> From<&'a ReadOnly<Buffer<T, M>>> for TensorView<'a, T> {
+    fn from(buffer: &'a ReadOnly<Buffer<T, M>>) -> Self {
+        buffer.as_slice().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a SharedBuffer<T>> for TensorView<'a, T> {
+    fn from(view: &'a SharedBuffer<T>) -> Self {
+        view.as_slice().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a SharedBuffer<T>> for TensorViewMut<'a, T> {
+    fn from(view: &'a SharedBuffer<T>) -> Self {
+        view.as_mut_slice().into()
     }
 }
 

@@ -1,5 +1,6 @@
 use miopen::{
-    DataType, ErrorKind, Layout, Result, Tensor, TensorDescriptor, TensorView, TensorViewMut,
+    Activation, DataType, ErrorKind, Layout, Result, Tensor, TensorDescriptor, TensorView,
+    TensorViewMut,
 };
 use testkit::{Rng, Trial, cases};
 
@@ -7,7 +8,7 @@ use crate::reference::indices;
 use crate::support::{Gpu, describe, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["tensor" => measures_match_the_offsets, layouts, sizes_that_overflow, limits_of_the_library, views_prove_the_fit, tensors_and_slices_convert]
+    cases!["tensor" => measures_match_the_offsets, layouts, sizes_that_overflow, limits_of_the_library, views_prove_the_fit, tensors_and_slices_convert, shared_and_read_only_buffers_are_tensors]
 }
 
 fn measures_match_the_offsets() -> Result<()> {
@@ -155,5 +156,18 @@ fn tensors_and_slices_convert() -> Result<()> {
     gpu.stream.copy_from_host(&[1.0, 2.0], &mut tensor)?;
     assert_eq!(gpu.stream.download(&tensor)?, [1.0, 2.0]);
     assert_eq!(gpu.stream.download(&tensor.into_buffer())?, [1.0, 2.0, 7.0]);
+    Ok(())
+}
+
+fn shared_and_read_only_buffers_are_tensors() -> Result<()> {
+    let Gpu { stream, handle } = Gpu::new();
+    let x = hip::RegisteredBuffer::register_read_only(stream.device(), vec![-1.0f32, 2.0])?;
+    let y = stream.zeros::<f32>(2)?.into_shared();
+    Activation::Identity.forward(&handle, &x, &y)?;
+    let overlap = Activation::Relu.forward(&handle, &y, &y).unwrap_err();
+    assert_eq!(overlap.hip().unwrap().kind(), hip::ErrorKind::InUse);
+    assert_eq!(stream.download(&y)?, [-1.0, 2.0]);
+    Activation::Relu.forward_in_place(&handle, &y)?;
+    assert_eq!(stream.download(&y)?, [0.0, 2.0]);
     Ok(())
 }

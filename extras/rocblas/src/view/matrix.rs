@@ -129,6 +129,9 @@ impl<'a, T: Element> Matrix<'a, T> {
     }
 
     /// Some rows and columns, of each matrix in the batch.
+    ///
+    /// # Errors
+    /// `ShapeMismatch` unless they are within the matrix.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
         let (shape, start) = self.part(rows, columns)?;
         let data = self.data.slice(start..)?;
@@ -176,6 +179,9 @@ impl<'a, T: Element> MatrixMut<'a, T> {
     }
 
     /// Some rows and columns, of each matrix in the batch.
+    ///
+    /// # Errors
+    /// `ShapeMismatch` unless they are within the matrix.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
         let (shape, start) = self.part(rows, columns)?;
         let data = self.data.into_slice(start..)?;

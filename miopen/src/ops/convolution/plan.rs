@@ -163,6 +163,11 @@ impl ConvolutionPlan {
     /// Chooses and compiles a pass's solution now, if that has not been done, and returns it.
     ///
     /// It is the best one that compiles. A plan with a search must be prepared before a capture.
+    ///
+    /// # Errors
+    /// [`NotSupported`](crate::ErrorKind::NotSupported) if no solution fits the device and the
+    /// workspace limit, and [`Capture`](crate::ErrorKind::Capture) if a search is due during a
+    /// capture.
     #[doc(
         alias = "miopenConvolutionForwardCompileSolution",
         alias = "miopenConvolutionBackwardDataCompileSolution"
@@ -212,7 +217,11 @@ impl ConvolutionPlan {
         Ok(listed.get_or_init(|| solutions).clone())
     }
 
-    /// Makes a pass use one of its [`solutions`](Self::solutions). Any other is refused.
+    /// Makes a pass use one of its [`solutions`](Self::solutions).
+    ///
+    /// # Errors
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) for any other solution. The pass then keeps
+    /// the one that it had.
     pub fn select(&mut self, handle: &Handle, pass: Pass, solution: Solution) -> Result<()> {
         // MIOpen would build any solver for any problem, and run it out of bounds.
         let applies = self

@@ -33,6 +33,10 @@ pub struct FusedConvolution {
 
 impl FusedConvolution {
     /// Compiles the kernel, which then runs only on this handle.
+    ///
+    /// # Errors
+    /// [`NotSupported`](crate::ErrorKind::NotSupported) where MIOpen has no fused kernel, which
+    /// depends on the device. Run the three operations instead.
     #[doc(alias = "miopenCompileFusionPlan")]
     pub fn new(
         handle: &Handle,
