@@ -64,8 +64,8 @@ struct Decoder {
     program: CompiledProgram,
     stream: Stream,
     caches: Vec<Cache>,
-    /// The number of tokens that a cache holds.
-    room: usize,
+    /// A 1 for each token so far. It has a place for each of a cache's, and one more.
+    mask: DeviceBuffer<i64>,
 }
 
 /// The keys or the values of one layer, of the lengths `[1, heads, room, width]`.
@@ -132,9 +132,9 @@ impl Decoder {
         }
         Ok(Self {
             program,
+            mask: stream.zeros(room + 1)?,
             stream,
             caches,
-            room,
         })
     }
 
@@ -144,7 +144,7 @@ impl Decoder {
             program,
             stream,
             caches,
-            room,
+            mask,
         } = self;
         // Values in device memory are not checked.
         let logits = program.output_index("logits")?;
@@ -154,21 +154,19 @@ impl Decoder {
                 format!("the model has {vocabulary} tokens, and {token} is not one").into(),
             );
         }
-        let mut mask = vec![0_i64; *room + 1];
-        mask[..=position].fill(1);
-        if caches.iter().any(|cache| cache.present.is_some()) {
-            mask.reverse();
-        }
+        let slides = caches.iter().any(|cache| cache.present.is_some());
+        let place = if slides { mask.len() - 1 - position } else { position };
+        stream.write(&[1], mask.slice_mut(place..place + 1)?)?;
 
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for (name, values) in [
-            ("input_ids", vec![token]),
-            ("position_ids", vec![position as i64]),
-            ("attention_mask", mask),
-        ] {
+        if program.parameter_shape("attention_mask").is_some() {
+            let mask = DeviceArgument::from_slice(&[1, mask.len()], &*mask)?;
+            inputs.push(("attention_mask", mask));
+        }
+        for (name, value) in [("input_ids", token), ("position_ids", position as i64)] {
             if program.parameter_shape(name).is_some() {
-                let values = Argument::from_slice(&[1, values.len()], &values)?;
-                inputs.push((name, DeviceArgument::upload(stream, &values)?));
+                let value = Argument::from_vec(&[1, 1], vec![value])?;
+                inputs.push((name, DeviceArgument::upload(stream, &value)?));
             }
         }
         for Cache {

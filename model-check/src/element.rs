@@ -45,8 +45,9 @@ impl Element {
         Err(fault!("the element type {number}{name} is not supported"))
     }
 
-    pub(crate) fn number(self) -> i64 {
-        self.0.into()
+    /// Its number in `TensorProto.DataType`.
+    pub const fn number(self) -> i32 {
+        self.0
     }
 
     pub(crate) fn bits(self) -> u64 {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 /// A reason for refusal, which displays as a sentence for the user.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     kind: FaultKind,
     message: String,

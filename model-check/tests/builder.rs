@@ -3,7 +3,7 @@
 use std::fmt;
 
 use model_check::builder::{Ledger, MAIN, Operator, Shape};
-use model_check::rules::{Demand, InputRules, Rule, Tensor};
+use model_check::rules::{InputRules, Tensor};
 use model_check::{Element, FaultKind, Result};
 
 /// A list of this many `i64`.
@@ -132,18 +132,12 @@ const STORED: &[u8] = b"\x92\
 
 #[test]
 fn sums_and_zeros_keep_their_stored_form() {
-    let mut rules = InputRules::default();
-    for demand in [Demand::Sums(2, 1..=2), Demand::ZeroUnless("x".into())] {
-        let (input, role) = ("ids".into(), "r".into());
-        rules.add(Rule {
-            input,
-            demand,
-            role,
-        });
-    }
     let stored = rmpv::decode::read_value(&mut &*STORED).unwrap();
+    let rules = InputRules::decode(&stored).unwrap();
     assert_eq!(rules.encode(), stored);
-    assert_eq!(InputRules::decode(&stored).unwrap(), rules);
+    let both = Integers(vec![1, 0]);
+    let fault = rules.check(|_| Some(&both)).unwrap_err();
+    assert!(fault.to_string().contains("must be zero"), "{fault}");
     check(&rules, &Integers(vec![1, 0, 1, 1])).unwrap();
     check(&rules, &Integers(vec![1, 0, 0, 0])).unwrap_err();
     let damaged = rmpv::Value::Array(vec!["rule".into()]);

@@ -130,6 +130,12 @@ impl<'b> Module<'b> {
     /// The operator is one of MIGraphX 7.1's public ones, or was
     /// [registered](crate::register_operation). Any other, such as one that a later release adds,
     /// needs [`add_instruction_unchecked`](Self::add_instruction_unchecked).
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidProgram`](crate::ErrorKind::InvalidProgram) if the operator is unknown or does not
+    /// take these attributes and inputs, and [`NotSupported`](crate::ErrorKind::NotSupported) if
+    /// MIGraphX would get it wrong. The builder stays usable.
     #[doc(
         alias = "migraphx_module_add_instruction",
         alias = "migraphx_instructions_create"

@@ -124,6 +124,14 @@ impl Program {
     }
 
     /// Compiles the program with these options.
+    ///
+    /// # Errors
+    ///
+    /// [`TargetUnavailable`](crate::ErrorKind::TargetUnavailable) if the target or its device is
+    /// missing, so that another can be tried on a [copy](Self::try_clone);
+    /// [`NotSupported`](crate::ErrorKind::NotSupported) for a program that the target would get
+    /// wrong; [`Io`](crate::ErrorKind::Io) if the temporary folder cannot hold the weights.
+    /// MIGraphX's own refusals are [`Other`](crate::ErrorKind::Other).
     pub fn compile_with(
         mut self,
         target: Target,

@@ -59,6 +59,12 @@ impl<'a> QuantizeOptions<'a> {
 
 /// Each consumes the program, since MIGraphX leaves it half rewritten if it fails. The inputs and
 /// the results keep their types.
+///
+/// # Errors
+///
+/// [`Load`](crate::ErrorKind::Load) if this MIGraphX lacks the precision,
+/// [`InvalidValue`](crate::ErrorKind::InvalidValue) for an option that the precision does not take,
+/// and [`InvalidInput`](crate::ErrorKind::InvalidInput) for calibration inputs that do not fit.
 impl Program {
     /// Computes in `f16`.
     #[doc(

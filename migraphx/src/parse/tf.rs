@@ -110,6 +110,11 @@ impl Program {
     }
 
     /// Reads a frozen TensorFlow graph from memory.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidModel`](ErrorKind::InvalidModel) if the graph is damaged, lacks an input that the
+    /// options name, or has an operator that MIGraphX does not know.
     #[doc(alias = "migraphx_parse_tf_buffer")]
     pub fn parse_tf_buffer(graph: &[u8], options: &TfOptions) -> Result<Self> {
         tensorflow::check(Source::from_bytes(graph))?;

@@ -77,6 +77,11 @@ pub(crate) fn find(name: &str) -> Option<&'static Registered> {
 ///
 /// The name is of letters, digits and `_`, and no operator has it yet. A saved program that uses the
 /// operation loads only after it is registered.
+///
+/// # Errors
+///
+/// [`InvalidValue`](ErrorKind::InvalidValue) for any other name, and
+/// [`NotSupported`](ErrorKind::NotSupported) from inside a custom operation.
 #[doc(alias = "migraphx_experimental_custom_op_register")]
 pub fn register_operation(name: &str, operation: impl CustomOperation) -> Result<()> {
     let is_plain = !name.is_empty()

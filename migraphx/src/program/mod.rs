@@ -42,6 +42,8 @@ pub(crate) struct Metadata {
     pub(crate) rules: InputRules,
     /// One for each result, or none.
     pub(crate) output_names: Vec<String>,
+    /// What the check of its model warned of.
+    pub(crate) warnings: Vec<String>,
     /// The operators that it was built from, if it came from the builder.
     pub(crate) operators: Option<BTreeSet<String>>,
     /// Whether it is known to have no `group_query_attention`.
@@ -50,6 +52,14 @@ pub(crate) struct Metadata {
     pub(crate) loop_order: Option<LoopOrder>,
     /// The inputs that a run may write to. It is known for every program that is compiled for `gpu`.
     pub(crate) written_inputs: BTreeSet<String>,
+}
+
+impl Metadata {
+    pub(crate) fn log_warnings(&self) {
+        for warning in &self.warnings {
+            log::warn!("{warning}");
+        }
+    }
 }
 
 impl Program {

@@ -208,6 +208,10 @@ impl CompiledProgram {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`enqueue_into`](Self::enqueue_into).
     #[doc(
         alias = "migraphx_program_run_async",
         alias = "migraphx_context_finish"
@@ -224,6 +228,14 @@ impl CompiledProgram {
     /// indices. Each has room for its [output shape](Self::output_shapes), the largest if that is
     /// dynamic. The other results are allocated. A buffer can be
     /// [an input too](DeviceOutput::in_place_of), which `inputs` then leaves out.
+    ///
+    /// # Errors
+    ///
+    /// Before any work starts: [`InvalidInput`](crate::ErrorKind::InvalidInput) names an input or a
+    /// buffer that does not fit; [`WrongMemory`](crate::ErrorKind::WrongMemory) means pinned
+    /// memory, or a program that needs `eval`; [`DeviceMismatch`](crate::ErrorKind::DeviceMismatch)
+    /// a buffer or a stream of another device; and [`Capture`](crate::ErrorKind::Capture) a stream
+    /// that is being captured.
     pub fn enqueue_into<'a, 'o>(
         &mut self,
         stream: &Stream,

@@ -75,6 +75,11 @@ thread_local! {
 
 impl CompiledProgram {
     /// Makes the program one that can be cancelled and timed. Its kernels stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](ErrorKind::Io) if the temporary folder cannot hold a copy of the program, and
+    /// [`Capture`](ErrorKind::Capture) while this thread captures a graph.
     pub fn into_watched(self) -> Result<WatchedProgram> {
         if custom::find(CHECKPOINT).is_none()
             && let Err(error) = custom::register_operation(CHECKPOINT, Checkpoint)
@@ -124,6 +129,11 @@ fn add_checkpoints<'a>(
 }
 
 impl WatchedProgram {
+    /// The program, for its parameters and the names of its results.
+    pub fn program(&self) -> &CompiledProgram {
+        &self.program
+    }
+
     /// Lends the program to `run`, which calls `eval` or `enqueue` on this thread.
     ///
     /// # Errors

@@ -63,32 +63,41 @@ impl Cache {
     ///
     /// This runs the machine code in the folder's entry, so trust the folder as you would a library.
     ///
-    /// A folder that cannot be written to is an error only if there is something to store, and it
-    /// is reported before the compiling starts.
+    /// # Errors
+    ///
+    /// Those of [`Program::compile_with`]. A folder that cannot be written to is [`Io`](ErrorKind::Io),
+    /// only if there is something to store, and before the compiling starts. A damaged entry is no
+    /// error: see [`CacheOutcome`].
     pub fn compile(
         &self,
-        program: Program,
+        mut program: Program,
         target: Target,
         options: &CompileOptions,
     ) -> Result<(CompiledProgram, CacheOutcome)> {
         let placement = options.placement(target)?;
-        let (key, names) = (
-            key::of_program(&program, placement, options)?,
-            program.output_names().to_vec(),
-        );
+        let key = key::of_program(&program, placement, options)?;
+        // These are no part of the key, so the entry does without them.
+        let names = std::mem::take(&mut program.metadata.output_names);
+        let warnings = std::mem::take(&mut program.metadata.warnings);
         let (mut compiled, outcome) = self.find_or(&key, placement, |entry| {
             let compiled = program.compile_with(target, options)?;
             Ok((compiled.save_entry(entry, Some(key.clone())), compiled))
         })?;
-        // The names are no part of the key.
         compiled.program.metadata.output_names = names;
+        compiled.program.metadata.warnings = warnings;
         Ok((compiled, outcome))
     }
 
     /// As [`compile`](Self::compile), for the ONNX model in a file, which is parsed only if it has
-    /// no entry. The entry is found by the contents of the model and of its external data.
+    /// no entry. The entry is found by the contents of the model and of its external data. The
+    /// warnings that parsing would log are logged from the entry.
     ///
     /// This runs the machine code in the folder's entry, so trust the folder as you would a library.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Program::parse_onnx_with`] and of `compile`, and [`Io`](ErrorKind::Io) if a file
+    /// changes while it is read.
     pub fn compile_onnx(
         &self,
         model: impl AsRef<Path>,

@@ -26,6 +26,7 @@ const FORMAT_VERSION: u32 = 1;
 pub(super) struct Notes {
     pub(super) rules: InputRules,
     pub(super) output_names: Vec<String>,
+    pub(super) warnings: Vec<String>,
     /// The GPU architecture that the kernels are for.
     pub(super) arch: Option<String>,
     /// The key of a cache entry.
@@ -35,11 +36,13 @@ pub(super) struct Notes {
 impl Notes {
     fn decode(saved: Node<'_>) -> Result<Self> {
         let text = |key| saved.find(key).map(Node::text).transpose();
-        let names = saved.find("outputs").into_iter().flat_map(Node::items);
+        let texts = |key| -> Result<Vec<String>> {
+            let items = saved.find(key).into_iter().flat_map(Node::items);
+            items.map(|item| Ok(item.text()?.to_owned())).collect()
+        };
         Ok(Self {
-            output_names: names
-                .map(|name| Ok(name.text()?.to_owned()))
-                .collect::<Result<_>>()?,
+            output_names: texts("outputs")?,
+            warnings: texts("warnings")?,
             rules: InputRules::decode(&saved.field("rules")?.0.to_owned())?,
             arch: text("arch")?.map(str::to_owned),
             key: text("key")?.map(str::to_owned),
@@ -68,11 +71,10 @@ pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
     let mut fields = vec![("rules", notes.rules.encode())];
     fields.extend(notes.arch.as_deref().map(|arch| ("arch", arch.into())));
     fields.extend(notes.key.as_deref().map(|key| ("key", key.into())));
-    if !notes.output_names.is_empty() {
-        fields.push((
-            "outputs",
-            notes.output_names.iter().map(String::as_str).collect(),
-        ));
+    for (key, texts) in [("outputs", &notes.output_names), ("warnings", &notes.warnings)] {
+        if !texts.is_empty() {
+            fields.push((key, texts.iter().map(String::as_str).collect()));
+        }
     }
     let mut tail = mxr::encode(&mxr::map(fields));
     tail.extend(FORMAT_VERSION.to_le_bytes());
@@ -129,6 +131,7 @@ impl Contents {
         Metadata {
             rules: notes.rules,
             output_names: notes.output_names,
+            warnings: notes.warnings,
             loop_order: Some(self.loop_order.clone()),
             written_inputs: self.written_inputs.clone(),
             ..Metadata::default()

@@ -21,6 +21,11 @@ impl Program {
     ///
     /// A forged file can hold machine code, which compiling and running the program would execute.
     /// Trust the file as you would a library.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidFile`](crate::ErrorKind::InvalidFile) if the file is damaged or compiled, and
+    /// [`StaleFile`](crate::ErrorKind::StaleFile) if a newer release of this crate wrote it.
     #[doc(alias = "migraphx_load")]
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let saved = Saved::open(path.as_ref())?;
@@ -40,6 +45,12 @@ impl CompiledProgram {
     /// thread's current device, and takes the kind of memory that it was compiled for.
     ///
     /// This runs the machine code in the file, so trust the file as you would a library.
+    ///
+    /// # Errors
+    ///
+    /// [`StaleFile`](crate::ErrorKind::StaleFile) if it was compiled by another MIGraphX or for
+    /// another GPU, and [`InvalidFile`](crate::ErrorKind::InvalidFile) if it is damaged or not
+    /// compiled. In both cases, compile the model again.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Saved::open(path.as_ref())?.load_compiled(None)
     }
@@ -142,6 +153,7 @@ impl<'p> Saved<'p> {
         };
         handle
             .and_then(|handle| Program::new(handle, self.contents.metadata()))
+            .inspect(|program| program.metadata.log_warnings())
             .map_err(|error| error.context(self.path.display()))
     }
 

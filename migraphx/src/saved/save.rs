@@ -81,13 +81,10 @@ fn save_sealed(
     arch: Option<String>,
     key: Option<String>,
 ) -> Result<()> {
-    let (rules, output_names) = (
-        program.metadata.rules.clone(),
-        program.output_names().to_vec(),
-    );
     let notes = Notes {
-        rules,
-        output_names,
+        rules: program.metadata.rules.clone(),
+        output_names: program.metadata.output_names.clone(),
+        warnings: program.metadata.warnings.clone(),
         arch,
         key,
     };

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use migraphx::{OnnxOptions, Program};
+use migraphx::{DataType, OnnxOptions, Program, ProgramBuilder, Shape, Target};
 use testkit::onnx::{Graph, Tensor, Type};
 
 use crate::support::*;
@@ -29,7 +29,7 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn allocated_by(load: impl Fn() -> migraphx::Result<Program>) -> usize {
+fn allocated_by<T>(load: impl Fn() -> migraphx::Result<T>) -> usize {
     // The first call in a process loads the library.
     parse(&holding(ones(&[1]))).unwrap();
     let before = ALLOCATED.get();
@@ -76,6 +76,21 @@ fn ten_times_the_nodes_take_about_ten_times_the_memory() {
             .output(&layers.to_string())
             .model();
         allocated_by(|| Program::parse_onnx_buffer(&model, &OnnxOptions::new()))
+    });
+    assert!(large < 13 * small, "{small} and {large} bytes");
+}
+
+#[test]
+fn ten_times_the_instructions_take_about_ten_times_the_memory() {
+    let [small, large] = [100, 1000].map(|count| {
+        allocated_by(|| {
+            let builder = ProgramBuilder::new()?;
+            let main = builder.main_module();
+            let x = main.add_parameter("x", &Shape::new(DataType::F32, &[4])?)?;
+            let y = (0..count).try_fold(x, |last, _| main.add_instruction("neg", &[last]))?;
+            main.add_return(&[y])?;
+            builder.build()?.compile(Target::Ref)
+        })
     });
     assert!(large < 13 * small, "{small} and {large} bytes");
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use migraphx::ErrorKind::{Cancelled, Crashed, InvalidModel, InvalidValue, OutOfMemory, TimedOut};
@@ -22,8 +23,10 @@ pub(crate) fn cases() -> Vec<Trial> {
         a_warm_start_follows_the_model_and_its_data,
         a_warm_start_parses_nothing,
         results_keep_their_names,
+        a_warning_is_logged_once_by_every_route,
         children_compile_at_once_with_every_option,
         a_crash_a_limit_or_a_cancellation_leaves_nothing,
+        a_parent_may_ignore_its_children,
         damaged_models_never_harm_the_parent,
     ]
 }
@@ -40,7 +43,7 @@ impl Site {
         let folder = tempfile::tempdir().unwrap();
         let (path, cache) = (
             folder.path().join("modèle 1.onnx"),
-            Cache::new(folder.path().join("cache")),
+            Cache::new(folder.path().join("modèles compilés")),
         );
         fs::write(&path, model).unwrap();
         Self {
@@ -169,6 +172,43 @@ fn results_keep_their_names() -> Outcome {
     Ok(())
 }
 
+fn a_warning_is_logged_once_by_every_route() {
+    static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    struct Keep;
+    impl log::Log for Keep {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record) {
+            WARNINGS.lock().unwrap().push(record.args().to_string());
+        }
+        fn flush(&self) {}
+    }
+    #[track_caller]
+    fn warns<T>(result: Result<T>) -> T {
+        let logged = std::mem::take(&mut *WARNINGS.lock().unwrap());
+        assert!(matches!(&logged[..], [one] if one.contains("the Mod node")), "{logged:?}");
+        result.unwrap()
+    }
+    alone(|| {
+        log::set_logger(&Keep).unwrap();
+        log::set_max_level(log::LevelFilter::Warn);
+        let graph = Graph::new().input("n", Type::I64, &[]);
+        let model = graph.op("Mod", &["n", "n"], "y").output("y").model();
+        let (here, apart, options) = (Site::new(&model), Site::new(&model), OnnxOptions::new());
+        for _cold_and_warm in 0..2 {
+            warns(here.compile(&options));
+            warns(apart.isolate(&options, &Isolation::start()));
+            let parsed = Program::parse_onnx(&here.model)?;
+            let (program, _) = warns(here.cache.compile(parsed, Target::Ref, &CompileOptions::new()));
+            let file = here.folder.path().join("saved.mxr");
+            program.save(&file)?;
+            warns(CompiledProgram::load(&file));
+        }
+        Ok(())
+    });
+}
+
 fn children_compile_at_once_with_every_option() -> Outcome {
     let (site, data) = (Site::new(&weighted("Add")), tempfile::tempdir()?);
     fs::write(data.path().join("w.bin"), 2_f32.to_le_bytes())?;
@@ -224,11 +264,30 @@ fn reshaped_by(graph: Graph) -> Site {
     Site::new(&graph.output("y").model())
 }
 
+fn constant(name: &str, value: i64) -> Graph {
+    Graph::new().initializer(name, Tensor::list(&[value]))
+}
+
+fn crashing() -> Site {
+    let graph = constant("n", 1).initializer("zero", Tensor::list(&[0]));
+    reshaped_by(graph.op("Div", &["n", "zero"], "lengths"))
+}
+
+/// Daemons often do, and then no child has a status.
+fn a_parent_may_ignore_its_children() {
+    alone(|| {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        let (sound, isolation) = (reshaped_by(constant("lengths", 1)), Isolation::start());
+        let (_, outcome) = sound.isolate(&OnnxOptions::new(), &isolation)?;
+        assert!(matches!(outcome, CacheOutcome::Stored), "{outcome:?}");
+        refused(crashing().isolate(&unchecked(), &isolation), Crashed, "ended early");
+        Ok(())
+    });
+}
+
 fn a_crash_a_limit_or_a_cancellation_leaves_nothing() {
     alone(|| {
-        let constant = |name, value| Graph::new().initializer(name, Tensor::list(&[value]));
-        let crashing = constant("n", 1).initializer("zero", Tensor::list(&[0]));
-        let crashing = reshaped_by(crashing.op("Div", &["n", "zero"], "lengths"));
         let asserting = reshaped_by(constant("n", 5).op("Gather", &["n", "n"], "lengths"));
         let greedy = reshaped_by(constant("n", 1 << 28).op("ConstantOfShape", &["n"], "lengths"));
         // A product of 2^36 terms, on views of one number.
@@ -251,7 +310,7 @@ fn a_crash_a_limit_or_a_cancellation_leaves_nothing() {
             let child = unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) };
             assert_eq!(child, -1, "a child is left");
         };
-        fails(&crashing, free.clone(), Crashed, "SIGFPE");
+        fails(&crashing(), free.clone(), Crashed, "SIGFPE");
         fails(&asserting, free.clone(), Crashed, "Assertion");
         fails(
             &greedy,

@@ -82,6 +82,7 @@ fn a_run_stops_at_the_next_operator_and_can_start_again() -> Outcome {
 fn checks_loops_and_device_memory_work_as_before() -> Outcome {
     let never = Cancellation::new();
     let mut program = lookup()?.compile(Target::Ref)?.into_watched()?;
+    assert_eq!(program.program().parameters(), lookup()?.parameters());
     program.run(&never, |program| Ok(check_lookup(program)))??;
 
     for target in [Target::Ref, Target::Gpu] {

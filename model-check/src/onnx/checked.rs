@@ -16,7 +16,7 @@ use crate::protobuf::source::Source;
 use crate::rules::InputRules;
 
 /// What was learnt of a model that passed the check.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Checked {
     /// The names of the outputs, in their order.
@@ -37,6 +37,10 @@ pub struct Checked {
 }
 
 /// Checks a model. `folder` is that of its file, if it has one.
+///
+/// # Errors
+///
+/// The first fault found, which names its node, tensor or input.
 pub fn check(source: Source, folder: Option<&Path>, settings: &Settings) -> Result<Checked> {
     let mut store = Store::new(source, settings.external_data.as_deref().or(folder));
     let graph = store.read_graph()?;
@@ -76,6 +80,7 @@ pub fn external_files(source: Source, folder: Option<&Path>) -> Result<Vec<PathB
 
 impl Checked {
     /// What MIGraphX is to parse in the place of `model`, if any of its nodes had to be replaced.
+    /// `model` has the bytes that were checked.
     pub fn rewritten(&self, mut model: Source) -> Result<Option<Vec<u8>>> {
         let copy = || edit::apply(&mut model, self.edits.clone());
         (!self.edits.is_empty()).then(copy).transpose()

@@ -11,7 +11,7 @@ use crate::protobuf::source::Source;
 use crate::protobuf::wire::{self, messages};
 
 /// A model's inputs, outputs and metadata.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Description {
     /// The inputs that a run supplies, in the model's order.

@@ -10,14 +10,14 @@ use crate::protobuf::source::Source;
 use crate::protobuf::wire;
 
 /// The contents of a `TensorProto`.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TensorData {
     /// The type of the elements.
     pub element: Element,
     /// The dimensions.
-    pub lens: Vec<usize>,
-    /// Little-endian, and exactly as long as `lens` need.
+    pub lengths: Vec<usize>,
+    /// Little-endian, and exactly as long as `lengths` need.
     pub data: Vec<u8>,
 }
 
@@ -33,7 +33,7 @@ fn read(mut source: Source, folder: Option<&Path>) -> Result<TensorData> {
     store.check(&tensor)?;
     Ok(TensorData {
         element: Element::new(tensor.element.into())?,
-        lens: tensor.dims.iter().map(|&len| len as usize).collect(),
+        lengths: tensor.dims.iter().map(|&len| len as usize).collect(),
         data: store.data(&tensor)?,
     })
 }

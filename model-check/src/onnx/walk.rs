@@ -262,8 +262,8 @@ impl<'m> Walk<'m> {
         if !stacked.is_empty() {
             let room = trips
                 .single()
-                .unwrap_or(self.settings.default_loop_iterations);
-            let room = room.min(self.settings.max_loop_iterations);
+                .unwrap_or(self.settings.default_loop_iterations.into());
+            let room = room.min(self.settings.limit_loop_iterations.into());
             for lens in stacked.iter().filter_map(Value::lens) {
                 limits::elements(&[&[room], lens].concat())?;
             }

@@ -12,8 +12,8 @@ use crate::fault::{Result, ensure, fault};
 
 const WINDOW_BYTES: u64 = 8192;
 
-trait Medium: Read + Seek {}
-impl<T: Read + Seek> Medium for T {}
+trait Medium: Read + Seek + Send + Sync {}
+impl<T: Read + Seek + Send + Sync> Medium for T {}
 
 /// The bytes of a model. It holds one small window of them at a time, so weights are never copied.
 pub struct Source<'a> {
@@ -34,8 +34,8 @@ impl<'a> Source<'a> {
     }
 
     /// A model in a regular file.
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let metadata = path.metadata()?;
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let metadata = path.as_ref().metadata()?;
         if !metadata.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
@@ -127,6 +127,7 @@ impl fmt::Debug for Source<'_> {
     }
 }
 
+#[doc(hidden)]
 impl Buf for Source<'_> {
     fn remaining(&self) -> usize {
         (self.unread.end - self.unread.start) as usize

@@ -6,8 +6,7 @@ use super::slices::SliceBounds;
 
 /// A demand on the values of one tensor.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Demand {
+pub(crate) enum Demand {
     /// Element `i` lies in `ranges[i % ranges.len()]`, so coordinates can have a range each.
     Within(Vec<RangeInclusive<i64>>),
     /// No element has this value.

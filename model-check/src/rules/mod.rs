@@ -7,10 +7,8 @@ mod demand;
 mod slices;
 mod stored;
 
-pub(crate) use demand::Breach;
-pub use demand::Demand;
-pub(crate) use slices::List;
-pub use slices::SliceBounds;
+pub(crate) use demand::{Breach, Demand};
+pub(crate) use slices::{List, SliceBounds};
 
 use crate::element::Element;
 use crate::fault::{FaultKind, Result, ensure, fault};
@@ -35,13 +33,13 @@ pub trait Tensor {
 
 /// A demand on one input of a program.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
+pub(crate) struct Rule {
     /// The input's name.
-    pub input: String,
+    pub(crate) input: String,
     /// What its elements must be.
-    pub demand: Demand,
+    pub(crate) demand: Demand,
     /// What the program uses the input as, such as "an index of `gather`".
-    pub role: String,
+    pub(crate) role: String,
 }
 
 impl Rule {
@@ -84,7 +82,7 @@ impl InputRules {
     }
 
     /// Adds a rule, unless one makes the same demand of the same input.
-    pub fn add(&mut self, rule: Rule) {
+    pub(crate) fn add(&mut self, rule: Rule) {
         if !self.has(&rule) {
             self.0.push(rule);
         }
@@ -120,6 +118,10 @@ impl InputRules {
     }
 
     /// Checks the inputs, which `find` looks up by name. One that it does not find passes.
+    ///
+    /// # Errors
+    ///
+    /// [`FaultKind::Input`] names the input and the element that breaks a rule.
     #[inline]
     pub fn check<'a, T: Tensor + 'a>(&self, find: impl Fn(&str) -> Option<&'a T>) -> Result<()> {
         let checked = self.0.iter().try_for_each(|rule| rule.check(&find));

@@ -14,7 +14,7 @@ pub(crate) enum List {
 /// The starts, the ends and the axes of a slice, and the lengths of the tensor that it cuts. A
 /// length below zero is one that is chosen at each run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct SliceBounds(pub(crate) [List; 4]);
+pub(crate) struct SliceBounds(pub(crate) [List; 4]);
 
 impl SliceBounds {
     /// `read` gives the elements of an input, if the host can see them.

@@ -10,6 +10,7 @@ use crate::fault::{Result, fault};
 
 const SLICE_KEYS: [&str; 4] = ["starts", "ends", "axes", "lengths"];
 
+#[doc(hidden)]
 impl InputRules {
     /// The rules as a MessagePack value.
     pub fn encode(&self) -> Value {
@@ -18,7 +19,7 @@ impl InputRules {
 
     /// Reads what [`encode`](Self::encode) wrote, in this release or an earlier one.
     pub fn decode(list: &Value) -> Result<Self> {
-        let rule = |rule| decode(rule).ok_or_else(|| fault!(File, "a rule of an input is damaged"));
+        let rule = |rule| decode(rule).ok_or_else(|| fault!(File, "a rule of an input is damaged, or is from a newer release"));
         items(list).map(rule).collect::<Result<_>>().map(Self)
     }
 }

@@ -136,17 +136,17 @@ impl OnnxOptions {
         let mut settings = Settings::default();
         for (name, dimensions) in &self.inputs {
             settings
-                .input_dims
+                .input_dimensions
                 .insert(name.clone(), dimensions.iter().map(fixed).collect());
         }
         if let Some(dimension) = &self.default_dimension {
-            settings.default_dim = fixed(dimension);
+            settings.default_dimension = fixed(dimension);
         }
         if let Some(iterations) = self.default_loop_iterations {
-            settings.default_loop_iterations = iterations.into();
+            settings.default_loop_iterations = iterations;
         }
         if let Some(iterations) = self.limit_loop_iterations {
-            settings.max_loop_iterations = iterations.into();
+            settings.limit_loop_iterations = iterations;
         }
         settings.external_data = self.external_data.clone();
         settings

@@ -26,6 +26,13 @@ impl Program {
     ///
     /// Nodes that MIGraphX is known to compute wrongly are replaced or refused. Where it gets only
     /// some values wrong, a warning goes to the `log` crate.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidModel`](ErrorKind::InvalidModel) if the model is damaged, does not fit the options
+    /// or has a node that MIGraphX cannot take; [`NotSupported`](ErrorKind::NotSupported) if
+    /// MIGraphX leaves out one of its outputs; [`Io`](ErrorKind::Io) if the file cannot be read;
+    /// [`Load`](ErrorKind::Load) without MIGraphX.
     pub fn parse_onnx_with(path: impl AsRef<Path>, options: &OnnxOptions) -> Result<Self> {
         parse(Input::File(path.as_ref()), options)
     }
@@ -99,16 +106,15 @@ fn parse_checked(input: Input, source: Source, options: &OnnxOptions) -> Result<
             None => error,
         }
     })?;
-    for warning in &checked.warnings {
-        log::warn!("{warning}");
-    }
     let metadata = Metadata {
         rules: checked.rules,
         loop_order: (!checked.has_subgraphs).then(Default::default),
         output_names: checked.outputs,
+        warnings: checked.warnings,
         lacks_attention: !checked.has_attention,
         ..Metadata::default()
     };
+    metadata.log_warnings();
     let program = Program::new(handle, metadata)?;
 
     // The results that remain would silently move up.

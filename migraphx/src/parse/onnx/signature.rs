@@ -33,6 +33,12 @@ pub struct OnnxSignature {
 
 impl OnnxSignature {
     /// Reads the signature of the model in a file.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if the file cannot be read, and
+    /// [`InvalidModel`](crate::ErrorKind::InvalidModel) if it is not an ONNX model. Its nodes and
+    /// tensors are not checked.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_input(Input::File(path.as_ref()))
     }

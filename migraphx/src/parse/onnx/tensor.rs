@@ -35,7 +35,7 @@ fn decode(input: Input) -> Result<Argument<'static>> {
 }
 
 fn convert(tensor: TensorData) -> Result<Argument<'static>> {
-    let (lens, mut data) = (tensor.lens, tensor.data);
+    let (lens, mut data) = (tensor.lengths, tensor.data);
     let Some(data_type) = DataType::from_onnx(tensor.element) else {
         bail!(NotSupported, "an argument cannot hold 4-bit integers");
     };

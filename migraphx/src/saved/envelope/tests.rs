@@ -4,7 +4,6 @@ use testkit::Rng;
 use super::*;
 use crate::error::ErrorKind;
 use crate::value::Argument;
-use model_check::rules::{Demand, Rule};
 
 /// The parts of a compiled program that `open` reads.
 fn program() -> Vec<u8> {
@@ -44,20 +43,14 @@ fn program() -> Vec<u8> {
 }
 
 fn notes() -> Notes {
-    let mut rules = InputRules::default();
-    for demand in [
-        Demand::Within(vec![-3..=2]),
-        Demand::Excludes(0),
-        Demand::DividesSafely("y".into()),
-    ] {
-        rules.add(Rule {
-            input: "x".into(),
-            demand,
-            role: "r".into(),
-        });
-    }
+    let rule = |demand| mxr::map([("input", "x".into()), ("role", "r".into()), demand]);
+    let rules = [
+        ("within", Value::from_iter([Value::from_iter([-3, 2])])),
+        ("excludes", 0.into()),
+        ("divides", "y".into()),
+    ];
     Notes {
-        rules,
+        rules: InputRules::decode(&rules.into_iter().map(rule).collect()).unwrap(),
         arch: Some("gfx1030".into()),
         key: Some("k".into()),
         ..Notes::default()
@@ -101,9 +94,23 @@ fn format_1_still_opens() {
     };
     assert_eq!(contents, expected);
     assert_eq!(
-        open(&[program(), seal(&program(), &notes())].concat()).unwrap(),
-        expected
+        [program(), seal(&program(), &notes())].concat(),
+        finish(&[&program(), FORMAT_1_NOTES].concat(), 1)
     );
+}
+
+#[test]
+fn names_and_warnings_keep_their_stored_form() {
+    /// These bytes must never change.
+    const STORED: &[u8] = b"\x83\xa5rules\x90\xa7outputs\x92\xa1y\xa1z\xa8warnings\x91\xa1w";
+    let notes = Notes {
+        output_names: vec!["y".into(), "z".into()],
+        warnings: vec!["w".into()],
+        ..Notes::default()
+    };
+    let file = finish(&[&program(), STORED].concat(), 1);
+    assert_eq!([program(), seal(&program(), &notes)].concat(), file);
+    assert_eq!(open(&file).unwrap().notes, Some(notes));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,8 @@ use crate::saved::cache::{Cache, CacheOutcome};
 use crate::value::DynamicDimension;
 
 const REQUEST: &str = "request";
-const REFUSAL: &str = "refusal";
+/// Written last: empty, or the error that the child met.
+const ANSWER: &str = "answer";
 
 // A request is made of the standard library's types, which JSON can carry as they are.
 type Request = (OsString, Lengths, Parsing, Compiling);
@@ -64,8 +66,9 @@ pub(super) fn serve(folder: &Path) -> ! {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
         libc::setrlimit(libc::RLIMIT_CORE, &no_core);
     }
-    let done = compile(folder)
-        .or_else(|error| mxr::write(&folder.join(REFUSAL), format!("{error:?}").as_bytes()));
+    let answer = compile(folder).map_or_else(|error| format!("{error:?}"), |()| String::new());
+    let draft = folder.join(REQUEST);
+    let done = fs::write(&draft, answer).and_then(|()| fs::rename(draft, folder.join(ANSWER)));
     // SAFETY: the files are written, and nothing that the libraries do at exit is wanted.
     unsafe { libc::_exit(done.is_err().into()) }
 }
@@ -102,10 +105,12 @@ fn compile(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The error that the child met, if it met one.
-pub(super) fn read_refusal(folder: &Path) -> Option<Error> {
-    let text = std::fs::read_to_string(folder.join(REFUSAL)).ok()?;
-    let (name, message) = text.split_once(": ")?;
+/// How the child's work ended, if it got to its end.
+pub(super) fn read_answer(folder: &Path) -> Option<Result<()>> {
+    let text = fs::read_to_string(folder.join(ANSWER)).ok()?;
+    let Some((name, message)) = text.split_once(": ") else {
+        return Some(Ok(()));
+    };
     let kinds = [
         Load,
         TargetUnavailable,
@@ -120,5 +125,5 @@ pub(super) fn read_refusal(folder: &Path) -> Option<Error> {
         Hip,
     ];
     let kind = kinds.into_iter().find(|kind| format!("{kind:?}") == name);
-    Some(Error::new(kind.unwrap_or(Other), message))
+    Some(Err(Error::new(kind.unwrap_or(Other), message)))
 }

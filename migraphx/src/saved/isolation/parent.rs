@@ -24,7 +24,21 @@ const LAST_WORDS_BYTES: i64 = 2000;
 /// Limits for [compiling in a child process](Cache::compile_onnx_isolated), which is this very
 /// program started again. Linux only.
 ///
-/// It keeps crashes out, and is no sandbox: the child has this process's rights.
+/// It keeps crashes out, and is no sandbox: the child has this process's rights. It needs a `main`
+/// of your own, so it cannot serve a library that another language loads.
+///
+/// ```no_run
+/// use migraphx::{Cache, CompileOptions, Isolation, OnnxOptions, Target};
+/// use std::time::Duration;
+///
+/// fn main() -> migraphx::Result<()> {
+///     let isolation = Isolation::start().time_limit(Duration::from_secs(600));
+///     let (cache, onnx, options) = (Cache::new("compiled"), OnnxOptions::new(), CompileOptions::new());
+///     let (model, _) = cache.compile_onnx_isolated("model.onnx", &onnx, Target::Gpu, &options, &isolation)?;
+///     println!("{model:?}");
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Isolation {
     time: Duration,
@@ -68,8 +82,8 @@ impl Isolation {
         self
     }
 
-    /// Runs a child on the request in `folder`, and gives its failure.
-    fn run_child(&self, folder: &Path) -> io::Result<Option<Error>> {
+    /// Runs a child on the request in `folder`, and gives its outcome.
+    fn run_child(&self, folder: &Path) -> io::Result<Result<()>> {
         let mut log = tempfile::tempfile_in(folder)?;
         let mut child = Command::new("/proc/self/exe")
             // A `main` that reads its arguments before `start` then fails, rather than does its work.
@@ -81,19 +95,20 @@ impl Isolation {
             .process_group(0)
             .spawn()?;
         let breach = self.watch(child.id());
-        // SAFETY: the group is the child's, whose number stays taken until the wait below.
+        // SAFETY: the call takes only numbers. The group's stays taken until the child is reaped.
         unsafe { libc::killpg(child.id() as _, libc::SIGKILL) };
-        let status = child.wait()?;
-        let (kind, what) = match breach {
-            Some(breach) => breach,
-            None if status.success() => return Ok(child::read_refusal(folder)),
-            None => (ErrorKind::Crashed, format!("ended with {status}")),
+        // There is no status if the application ignores SIGCHLD, or reaps every child itself.
+        let (kind, what) = match (child.wait(), breach, child::read_answer(folder)) {
+            (_, Some(breach), _) => breach,
+            (_, None, Some(answer)) => return Ok(answer),
+            (Ok(status), ..) => (ErrorKind::Crashed, format!("ended with {status}")),
+            (Err(_), ..) => (ErrorKind::Crashed, "ended early".to_owned()),
         };
         let message = format!(
             "the child process {what}; its last words: {}",
             last_words(&mut log)?
         );
-        Ok(Some(Error::new(kind, message)))
+        Ok(Err(Error::new(kind, message)))
     }
 
     /// Waits until the process ends or must be stopped, and gives the reason for that.
@@ -143,9 +158,7 @@ impl Cache {
             let folder =
                 tempfile::TempDir::with_prefix_in(".migraphx-", self.folder()).map_err(failed)?;
             child::write_request(folder.path(), model, onnx, placement, options)?;
-            if let Some(error) = isolation.run_child(folder.path()).map_err(failed)? {
-                return Err(error);
-            }
+            isolation.run_child(folder.path()).map_err(failed)??;
             let made = Cache::new(folder.path()).entry(&key);
             ensure!(
                 made.exists(),

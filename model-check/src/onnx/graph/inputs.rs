@@ -20,7 +20,7 @@ pub(crate) fn parameters(graph: &Graph) -> Vec<&ValueInfo> {
 pub(crate) fn check_overrides(graph: &Graph, settings: &Settings) -> Result<()> {
     let all = graph.with_subgraphs().into_iter().flat_map(parameters);
     let inputs: HashMap<&str, &ValueInfo> = all.map(|input| (input.name.as_str(), input)).collect();
-    for (name, dims) in &settings.input_dims {
+    for (name, dims) in &settings.input_dimensions {
         let input = inputs.get(name.as_str()).ok_or_else(|| {
             let names: Vec<_> = parameters(graph).iter().map(|input| &input.name).collect();
             fault!("the options give dimensions for {name:?}, but its inputs are {names:?}")
@@ -46,10 +46,10 @@ pub(crate) fn value<'m>(input: &ValueInfo, settings: &Settings) -> Result<Value<
         )),
         (1.., Some(_)) => Err(fault!("a dimension has both a length and a symbol")),
         (len @ 1.., None) => Ok(Some(len)),
-        _ => Ok(to_len(settings.default_dim)),
+        _ => Ok(to_len(settings.default_dimension)),
     };
     let declared = input.dims().unwrap_or_default().iter();
-    let dims: Vec<Option<i64>> = match settings.input_dims.get(&input.name) {
+    let dims: Vec<Option<i64>> = match settings.input_dimensions.get(&input.name) {
         Some(dims) => dims.iter().copied().map(to_len).collect(),
         None => declared.map(resolve).collect::<Result<_>>()?,
     };

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// What MIGraphX will be told when it parses the model. `None` is a dynamic dimension.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
     /// Dimensions that replace the declared ones, by input name.
-    pub input_dims: BTreeMap<String, Vec<Option<usize>>>,
+    pub input_dimensions: BTreeMap<String, Vec<Option<usize>>>,
     /// What a symbolic dimension becomes.
-    pub default_dim: Option<usize>,
+    pub default_dimension: Option<usize>,
     /// The room for a loop's outputs when its trip count is not a constant.
-    pub default_loop_iterations: i64,
+    pub default_loop_iterations: u32,
     /// The most room that any loop's outputs get.
-    pub max_loop_iterations: i64,
+    pub limit_loop_iterations: u32,
     /// Where external data lies, if not beside the model.
     pub external_data: Option<PathBuf>,
 }
@@ -23,10 +23,10 @@ impl Default for Settings {
     /// MIGraphX's own defaults.
     fn default() -> Self {
         Self {
-            input_dims: BTreeMap::new(),
-            default_dim: Some(1),
+            input_dimensions: BTreeMap::new(),
+            default_dimension: Some(1),
             default_loop_iterations: 10,
-            max_loop_iterations: u16::MAX.into(),
+            limit_loop_iterations: u16::MAX.into(),
             external_data: None,
         }
     }

@@ -95,7 +95,7 @@ impl<'m> Nodes<'m> {
     }
 
     pub(super) fn cast(&mut self, value: &str, element: Element) -> String {
-        self.op_with("Cast", &[value], &[int("to", element.number())])
+        self.op_with("Cast", &[value], &[int("to", element.number().into())])
     }
 
     /// A constant list of `int64`.
