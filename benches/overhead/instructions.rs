@@ -8,6 +8,7 @@ use crate::{
     harness::{Bench, Result},
     inference::OneAdd,
     launches::Lane,
+    layers,
     objects::BYTES,
     operands::{FORMS, Operands},
     raw::{HipRuntime, Raw},
@@ -150,6 +151,7 @@ fn count_hip() -> Result<()> {
 pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
         Ok("HIP") => count_hip(),
+        Ok("MIOpen") => layers::each(|job| count_warm(job)),
         #[cfg(feature = "rocblas")]
         Ok(job) if job.starts_with("GEMM") => {
             let stream = Stream::new(rocm::hip::Device::new(0)?)?;
@@ -182,6 +184,17 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
                             ours - raw
                         );
                     }
+                }
+            }
+            if layers::JOBS.iter().any(|job| bench.wants(job)) {
+                // MIOpen compiles and stores its kernels here, and not under callgrind.
+                layers::each(|job| job())?;
+                for (job, pair) in layers::JOBS
+                    .iter()
+                    .zip(totals("MIOpen", 100, &[])?.chunks(2))
+                {
+                    let (raw, ours) = (pair[0] / 100.0, pair[1] / 100.0);
+                    println!("| {job} | {raw:.0} | {ours:.0} | {:.3} times |", ours / raw);
                 }
             }
             let job = "MIGraphX eval of one add on ref";

@@ -8,6 +8,7 @@ mod harness;
 mod inference;
 mod instructions;
 mod launches;
+mod layers;
 mod numerics;
 mod objects;
 mod operands;

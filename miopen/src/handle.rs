@@ -11,6 +11,7 @@ use miopen_sys::{Version, miopenHandle, miopenHandle_t};
 
 use crate::databases;
 use crate::defects::Defects;
+use crate::descriptors::Descriptors;
 use crate::error::{Error, Result};
 use crate::numerics::NumericsMode;
 
@@ -39,6 +40,7 @@ pub fn version() -> Result<Version> {
 pub struct Handle {
     pub(crate) bound: Bound<miopenHandle, Error>,
     pub(crate) defects: Defects,
+    pub(crate) descriptors: Descriptors,
     workspace: Workspace,
     /// A byte that stands for rocBLAS's own scratch memory, so that graphs are ordered against it.
     hidden_scratch: RefCell<DeviceBuffer<u8>>,
@@ -87,6 +89,7 @@ impl Handle {
         Ok(Self {
             bound,
             defects: Defects::of(hip::version()?, version()?),
+            descriptors: Descriptors::new()?,
             workspace: Workspace::new(stream)?,
             hidden_scratch: RefCell::new(stream.zeros(1)?),
             kernel_keys: RefCell::default(),
@@ -191,6 +194,9 @@ impl Handle {
         // In a nested call the outer one has declared it.
         let mut hidden = self.hidden_scratch.try_borrow_mut().ok();
         let hidden = hidden.as_deref_mut().map(Access::write);
+        if accesses.is_empty() {
+            return self.bound.enqueue(hidden.as_slice(), work);
+        }
         let accesses = Vec::from_iter(accesses.iter().copied().chain(hidden));
         self.bound.enqueue(&accesses, work)
     }

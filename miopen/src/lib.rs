@@ -47,6 +47,7 @@
 mod compiled;
 mod databases;
 mod defects;
+mod descriptors;
 mod element;
 mod environment;
 mod error;

@@ -2,10 +2,9 @@
 
 use std::ffi::c_void;
 
-use binding::{Owned, call, create, ensure};
+use binding::{call, ensure};
 use miopen_sys::{
-    miopenActivationDescriptor, miopenActivationDescriptor_t, miopenActivationMode_t,
-    miopenHandle_t, miopenTensorDescriptor_t,
+    miopenActivationDescriptor_t, miopenActivationMode_t, miopenHandle_t, miopenTensorDescriptor_t,
 };
 
 use super::operation::{Operand, Operation, Rows, WHOLE_BLOCKS};
@@ -187,11 +186,16 @@ impl Activation {
             return Ok(());
         }
         x.require_indexable()?;
-        let function = self.to_raw()?;
-        let on_row = |len: usize, raw, pointers| {
-            let row = require::raw(x.data_type(), &[1, len])?;
-            call(raw, function.as_raw(), row.as_raw(), pointers)
-        };
+        let (kept, (mode, [alpha, beta, gamma])) = (&operation.handle().descriptors, self.parts());
+        let function = kept.activation.as_raw();
+        // SAFETY: the descriptor is the handle's, which no other thread can use.
+        unsafe {
+            call!(miopenSetActivationDescriptor(
+                function, mode, alpha, beta, gamma
+            ))
+        }?;
+        let on_row =
+            |len, raw, pointers| call(raw, function, kept.row(x.data_type(), len)?, pointers);
         let rest = match operation.handle().drops_partial_blocks() {
             true => x.len() % WHOLE_BLOCKS,
             false => 0,
@@ -245,25 +249,6 @@ impl Activation {
             }
             Self::LeakyRelu { slope } => (Mode::miopenActivationLEAKYRELU, [slope, 0.0, 0.0]),
             Self::Elu { alpha } => (Mode::miopenActivationELU, [alpha, 0.0, 0.0]),
-        }
-    }
-
-    fn to_raw(self) -> Result<Owned<miopenActivationDescriptor>> {
-        let (mode, [alpha, beta, gamma]) = self.parts();
-        // SAFETY: the functions are a pair, and the descriptor is new.
-        unsafe {
-            let raw = create!(
-                miopenCreateActivationDescriptor(),
-                miopenDestroyActivationDescriptor
-            )?;
-            call!(miopenSetActivationDescriptor(
-                raw.as_raw(),
-                mode,
-                alpha,
-                beta,
-                gamma
-            ))?;
-            Ok(raw)
         }
     }
 }

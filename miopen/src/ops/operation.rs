@@ -211,6 +211,7 @@ impl<'h> Operation<'h> {
     }
 
     /// Checks the numerics of the tensors that have this role, if the handle asks for that.
+    #[inline]
     fn check(&self, operands: &[Operand<'_>], role: Role) -> Result<()> {
         let mode = self.handle.numerics_mode();
         if mode.is_empty() {

@@ -68,6 +68,9 @@ pub(super) fn same(
     tensor: &TensorDescriptor,
     expected: &TensorDescriptor,
 ) -> Result<()> {
+    if tensor == expected {
+        return Ok(());
+    }
     shape(name, tensor, expected)?;
     let agrees = |axis: usize| {
         tensor.lengths()[axis] == 1 || tensor.strides()[axis] == expected.strides()[axis]

@@ -147,7 +147,7 @@ impl TensorDescriptor {
 
     /// Whether the elements fill the extent, each in a place of its own, in any order of the axes.
     pub fn is_packed(&self) -> bool {
-        self.len == self.extent && !self.may_overlap()
+        self.len == self.extent && (self.is_contiguous() || !self.may_overlap())
     }
 
     /// Whether the tensor is packed and row-major.

@@ -5,7 +5,7 @@ use crate::reference::Array;
 use crate::support::{Gpu, Number, refused};
 
 pub(crate) fn cases() -> Vec<Trial> {
-    cases!["activation" => every_function, half_and_channels_last, shapes_with_one_kernel_key, cases_without_a_kernel, short_buffers]
+    cases!["activation" => every_function, half_and_channels_last, shapes_with_one_kernel_key, more_sizes_than_a_handle_keeps, cases_without_a_kernel, short_buffers]
 }
 
 pub(crate) fn reference(activation: Activation, x: &Array) -> Array {
@@ -149,4 +149,15 @@ fn short_buffers() {
     gpu.refuses_short([&[4]; 4], |[x, y, dy, dx]| {
         relu.backward(&gpu.handle, &*x, &*y, &*dy, dx)
     });
+}
+
+fn more_sizes_than_a_handle_keeps() -> Result<()> {
+    let gpu = Gpu::new();
+    for len in (1..40).chain([1, 39]).map(|vectors| 4 * vectors) {
+        let x = Array::random(&[len], 1);
+        let mut y = gpu.put::<f32>(&x);
+        Activation::Relu.forward_in_place(&gpu.handle, &mut y)?;
+        gpu.expect(len, &y, &reference(Activation::Relu, &x));
+    }
+    Ok(())
 }
