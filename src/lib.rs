@@ -14,6 +14,7 @@
 //!
 //! # Other features
 //!
+//! - `rccl`: the module of that name, for collectives across GPUs and machines.
 //! - `rocblas`: the module of that name, for matrix products and other linear algebra.
 //! - `hipfft`, `rocrand`, `roctx`: the modules for Fourier transforms, random numbers and profiler ranges.
 //! - `half`: `f16` and `bf16` in HIP buffers.
@@ -37,6 +38,8 @@ pub use hipfft;
 pub use migraphx;
 #[cfg(feature = "miopen")]
 pub use miopen;
+#[cfg(feature = "rccl")]
+pub use rccl;
 #[cfg(feature = "rocblas")]
 pub use rocblas;
 pub use rocm_loader as loader;
@@ -54,6 +57,8 @@ const ENABLED: &[loader::Component] = &[
     loader::Component::Miopen,
     #[cfg(feature = "migraphx")]
     loader::Component::Migraphx,
+    #[cfg(feature = "rccl")]
+    loader::Component::Rccl,
     #[cfg(feature = "rocblas")]
     loader::Component::Rocblas,
     #[cfg(feature = "hipfft")]

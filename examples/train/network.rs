@@ -1,5 +1,7 @@
 //! Convolution, leaky ReLU, max pooling, a linear classifier and softmax, with their backward passes.
 
+use std::ops::Range;
+
 use rocm::miopen::{
     self, Activation, Convolution, ConvolutionPlan, DataType, Handle, Pooling, Reserve, Result,
     Softmax, Tensor, TensorDescriptor, TensorOp,
@@ -9,6 +11,8 @@ use crate::data::{BATCH, Batch, CLASSES, Random, SIDE};
 
 const FEATURES: usize = 8;
 const ACTIVATION: Activation = Activation::LeakyRelu { slope: 0.1 };
+
+pub(crate) type Gradient<'a> = &'a mut Tensor<f32>;
 
 /// A tensor, and the gradient of the loss with respect to it.
 struct Variable {
@@ -73,20 +77,25 @@ impl Layer {
         miopen::add_bias(handle, &self.bias.value, &mut self.output.value)
     }
 
-    fn learn(&mut self, handle: &Handle, input: &Tensor<f32>, rate: f32) -> Result<()> {
+    fn backward(&mut self, handle: &Handle, input: &Tensor<f32>) -> Result<()> {
         self.plan.backward_weights(
             handle,
             input,
             &self.output.gradient,
             &mut self.weights.gradient,
         )?;
-        miopen::bias_gradient(handle, &self.output.gradient, &mut self.bias.gradient)?;
+        miopen::bias_gradient(handle, &self.output.gradient, &mut self.bias.gradient)
+    }
+
+    fn descend(&mut self, handle: &Handle, rate: f32) -> Result<()> {
         self.weights.descend(handle, rate)?;
         self.bias.descend(handle, rate)
     }
 }
 
 pub(crate) struct Network {
+    /// The images of each batch that this one takes.
+    share: Range<usize>,
     images: Tensor<f32>,
     features: Layer,
     activated: Variable,
@@ -98,8 +107,8 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub(crate) fn new(handle: &Handle, random: &mut Random) -> Result<Self> {
-        let images = Tensor::zeros(handle.stream(), &[BATCH, 1, SIDE, SIDE])?;
+    pub(crate) fn new(handle: &Handle, share: Range<usize>, random: &mut Random) -> Result<Self> {
+        let images = Tensor::zeros(handle.stream(), &[share.len(), 1, SIDE, SIDE])?;
         let features = Layer::new(handle, images.descriptor(), [FEATURES, 1, 3, 3], random)?;
         // One window covers each feature map, so the classifier is a 1×1 convolution.
         let pooling = Pooling::max(&features.plan.output().lengths()[2..]);
@@ -110,6 +119,7 @@ impl Network {
             maxima: Reserve::new(),
             pooled: Variable::zeros(handle, &pooled)?,
             log_probabilities: Variable::zeros(handle, classifier.plan.output())?,
+            share,
             images,
             features,
             pooling,
@@ -117,25 +127,41 @@ impl Network {
         })
     }
 
-    /// Takes one step of gradient descent, and returns the batch's loss before it.
-    pub(crate) fn step(&mut self, handle: &Handle, batch: &Batch, rate: f32) -> Result<f32> {
+    /// Computes the gradients of its share of the batch's loss, and returns that share.
+    pub(crate) fn differentiate(&mut self, handle: &Handle, batch: &Batch) -> Result<f32> {
         let stream = handle.stream();
         // The loss is linear in the log-probabilities, with these factors.
         let mut factors = [0.0; BATCH * CLASSES];
         for (row, label) in factors.chunks_mut(CLASSES).zip(batch.labels) {
             row[label] = -1.0 / BATCH as f32;
         }
-        stream.copy_from_host(&batch.pixels, &mut self.images)?;
-        stream.copy_from_host(&factors, &mut self.log_probabilities.gradient)?;
+        let rows = |width: usize| self.share.start * width..self.share.end * width;
+        let (pixels, factors) = (&batch.pixels[rows(SIDE * SIDE)], &factors[rows(CLASSES)]);
+        stream.copy_from_host(pixels, &mut self.images)?;
+        stream.copy_from_host(factors, &mut self.log_probabilities.gradient)?;
 
         self.forward(handle)?;
-        self.backward(handle, rate)?;
+        self.backward(handle)?;
         let log_probabilities = self.log_probabilities.value.to_vec(stream)?;
         Ok(log_probabilities
             .iter()
             .zip(factors)
             .map(|(value, factor)| value * factor)
             .sum())
+    }
+
+    pub(crate) fn gradients(&mut self) -> Vec<Gradient<'_>> {
+        let layers = [&mut self.features, &mut self.classifier].into_iter();
+        layers
+            .flat_map(|layer| [&mut layer.weights.gradient, &mut layer.bias.gradient])
+            .collect()
+    }
+
+    pub(crate) fn descend(&mut self, handle: &Handle, rate: f32) -> Result<()> {
+        handle.set_label("classifier");
+        self.classifier.descend(handle, rate)?;
+        handle.set_label("features");
+        self.features.descend(handle, rate)
     }
 
     fn forward(&mut self, handle: &Handle) -> Result<()> {
@@ -162,7 +188,7 @@ impl Network {
         )
     }
 
-    fn backward(&mut self, handle: &Handle, rate: f32) -> Result<()> {
+    fn backward(&mut self, handle: &Handle) -> Result<()> {
         let Self {
             features,
             activated,
@@ -185,7 +211,7 @@ impl Network {
             &classifier.output.gradient,
             &mut pooled.gradient,
         )?;
-        classifier.learn(handle, &pooled.value, rate)?;
+        classifier.backward(handle, &pooled.value)?;
 
         handle.set_label("features");
         self.pooling.backward(
@@ -202,6 +228,6 @@ impl Network {
             &activated.gradient,
             &mut sums.gradient,
         )?;
-        features.learn(handle, &self.images, rate)
+        features.backward(handle, &self.images)
     }
 }

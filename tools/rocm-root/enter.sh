@@ -35,7 +35,7 @@ enter_root() {
     [[ -z ${LD_PRELOAD:-} ]] || LD_PRELOAD=${LD_PRELOAD//libhsa-runtime64.so.1/}
     [[ -z ${softgpu_folder:-} ]] || export LD_LIBRARY_PATH=$softgpu_folder
     mend_debian_miopen "$root"
-    mounts+=("${miopen_mounts[@]}")
+    mounts+=("${miopen_mounts[@]}" "${topology_mounts[@]}")
     export WITH_ROCM_RELEASE=$release WITH_ROCM_ROOT=$root
     # A binary linked against the root's glibc may not run outside it.
     export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}/with-rocm

@@ -58,10 +58,35 @@ keep_caches_apart() {
     export AMD_COMGR_CACHE_DIR=$folder/comgr ROCFFT_RTC_CACHE_PATH=$folder/rocfft.db
 }
 
+# RCCL reads the devices from the driver's topology folder. Sets topology_mounts to the bwrap arguments
+# that put one there, with a node for each device that there can be.
+describe_topology() {
+    local nodes=$softgpu_folder/topology draft node class
+    if [[ ! -d $nodes ]]; then
+        draft=$(mktemp -d "$nodes.XXXXXX")
+        for node in {1..16}; do
+            mkdir -p "$draft/$node/io_links"
+            echo "$node" >"$draft/$node/gpu_id"
+            # The place on the bus is the one that src/hsa/agent.rs reports.
+            printf '%s\n' "unique_id $node" "location_id $((node << 8))" 'domain 0' 'vendor_id 4098' \
+                >"$draft/$node/properties"
+        done
+        mv -T "$draft" "$nodes" 2>/dev/null || rm -r "$draft"
+    fi
+    # sysfs takes no new folder, so the root gets a copy of its parent.
+    topology_mounts=(--tmpfs /sys/class)
+    for class in /sys/class/*; do
+        [[ $class == */kfd ]] || topology_mounts+=(--bind-try "$class" "$class")
+    done
+    topology_mounts+=(--ro-bind "$nodes" /sys/class/kfd/kfd/topology/nodes)
+}
+
 use_softgpu_in_root() {
     local cache=$1 checkout=$2 root=$3 release=$4
     ensure_softgpu "$cache" "$checkout" root enter_root "$root" "$release" "$checkout"
     keep_caches_apart "$cache" "${root##*/}"
+    # The other root has no RCCL.
+    [[ $release != 7 ]] || describe_topology
 }
 
 use_softgpu_with_own_rocm() {

@@ -6,6 +6,7 @@
 pub(crate) mod cublas;
 pub(crate) mod cufft;
 pub(crate) mod curand;
+mod nccl;
 pub(crate) mod nvtx;
 
 use std::{ffi::c_void, path::PathBuf, ptr::NonNull, sync::OnceLock};
@@ -20,6 +21,7 @@ pub(crate) type Find = fn(&str) -> Option<NonNull<c_void>>;
 /// The start of ROCm's names, the library that must be there, and the functions.
 pub(crate) static TABLES: &[(&str, &Toolkit, Find)] = &[
     ("hiprtc", &NVRTC, crate::rtc::find),
+    ("nccl", &nccl::LIBRARY, nccl::find),
     ("rocblas_", &cublas::LIBRARY, cublas::find),
     ("hipfft", &cufft::LIBRARY, cufft::find),
     ("rocrand_", &curand::LIBRARY, curand::find),
