@@ -1,20 +1,30 @@
-//! Fetches the model's files from Hugging Face, once.
+//! Fetches a model's files from Hugging Face, once. The example `generate` uses this file too.
 
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use migraphx::BoxError;
 
-const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The folder `name` among the user's caches.
+pub(crate) fn default_cache(name: &str) -> Result<PathBuf, BoxError> {
+    let set = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
+    let caches = set
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    Ok(caches
+        .ok_or("there is no home folder; give `--cache FOLDER`")?
+        .join(name))
+}
 
 /// The path of `file` under `cache`, where it is put if it is not there yet.
-pub(crate) fn fetch(file: &str, cache: &Path) -> Result<PathBuf, BoxError> {
-    let path = cache.join(REPOSITORY).join(file);
+pub(crate) fn fetch(repository: &str, file: &str, cache: &Path) -> Result<PathBuf, BoxError> {
+    let path = cache.join(repository).join(file);
     if !path.is_file() {
         let hub =
             std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         let url = format!(
-            "{}/{REPOSITORY}/resolve/main/{file}",
+            "{}/{repository}/resolve/main/{file}",
             hub.trim_end_matches('/')
         );
         eprintln!("Downloading {url}");

@@ -14,6 +14,7 @@ use migraphx::{
 };
 use tokenizers::{Encoding, PaddingDirection, Tokenizer};
 
+const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 const INPUTS: [&str; 3] = ["input_ids", "attention_mask", "token_type_ids"];
 
 const QUERY: &str = "How is the weather?";
@@ -70,10 +71,13 @@ fn run(options: Options) -> Result<(), BoxError> {
     // Fail before the download, not after it.
     target.load()?;
 
-    let cache = options.cache.clone().map_or_else(default_cache, Ok)?;
+    let cache = options
+        .cache
+        .clone()
+        .map_or_else(|| download::default_cache("rocm-embed"), Ok)?;
     let find = |file| {
         options.model.as_ref().map_or_else(
-            || download::fetch(file, &cache),
+            || download::fetch(REPOSITORY, file, &cache),
             |folder| Ok(folder.join(file)),
         )
     };
@@ -120,16 +124,6 @@ fn default_target() -> Target {
     } else {
         Target::Ref
     }
-}
-
-fn default_cache() -> Result<PathBuf, BoxError> {
-    let set = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
-    let caches = set
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(caches
-        .ok_or("there is no home folder; give `--cache FOLDER`")?
-        .join("rocm-embed"))
 }
 
 /// The texts' tokens, padded to one length, since a program is compiled for one.
