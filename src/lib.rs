@@ -9,7 +9,7 @@
 //! Each is a feature that is on by default, and also a crate of its own: `rocm-hip`, `rocm-miopen`
 //! and `rocm-migraphx`. The raw C API of each is its module `sys`.
 //!
-//! Building needs no SDK. The libraries are found when the program runs, on ROCm 6.2 through 7.x;
+//! Building needs no SDK. The libraries are found when the program runs, on ROCm 6 or 7;
 //! `diagnose` reports what was found, or what is missing and the remedy.
 //!
 //! # Other features
@@ -17,9 +17,10 @@
 //! - `rccl`: the module of that name, for collectives across GPUs and machines.
 //! - `rocblas`: the module of that name, for matrix products and other linear algebra.
 //! - `hipfft`, `rocrand`, `roctx`: the modules for Fourier transforms, random numbers and profiler ranges.
+//! - `dlpack`: exchange tensors with PyTorch and others.
 //! - `half`: `f16` and `bf16` in HIP buffers.
 //! - `ndarray`: conversions between MIGraphX's arguments and `ndarray`.
-//! - `nvidia`: run `hip` and the numerics check on NVIDIA GPUs too.
+//! - `nvidia`: run all but MIOpen's layers and MIGraphX on NVIDIA GPUs too.
 //! - `link`: link the libraries at build time instead.
 //! - `internals`: the C++ internals that AMD's own tests use. It needs a C++ compiler.
 
