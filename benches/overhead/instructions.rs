@@ -152,7 +152,6 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
         Ok("HIP") => count_hip(),
         Ok("MIOpen") => layers::each(|job| count_warm(job)),
-        #[cfg(feature = "rocblas")]
         Ok(job) if job.starts_with("GEMM") => {
             let stream = Stream::new(rocm::hip::Device::new(0)?)?;
             let mut product = crate::products::Product::new(&stream, 8, |value| value)?;
@@ -174,7 +173,7 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
                     );
                 }
             }
-            if cfg!(feature = "rocblas") && bench.wants("GEMM") {
+            if bench.wants("GEMM") {
                 for job in ["GEMM with one device", "GEMM with every device"] {
                     let counts = totals(job, 200, &["rocblas_gemm_ex"])?;
                     for (index, views) in [(1, ""), (2, ", making its views")] {

@@ -39,8 +39,7 @@ pub(crate) fn each(measure: impl Fn(&mut dyn FnMut() -> Result<()>) -> Result<()
 
     let owners = [x.descriptor().to_raw()?, w.descriptor().to_raw()?];
     let [large, small] = owners.each_ref().map(|owner| owner.as_raw());
-    let [from, filter, to] =
-        [&x, &w, &y].map(|tensor| tensor.as_slice().as_raw().cast_mut().cast());
+    let [from, filter, to] = [&x, &w, &y].map(|tensor| tensor.as_slice().as_raw().cast());
     let (raw, mut convolution, mut relu) = (handle.as_raw(), null_mut(), null_mut());
     let [one, zero] = [&1f32, &0f32].map(|factor| std::ptr::from_ref(factor).cast());
     // SAFETY: the descriptors are those of the tensors, which only this stream uses.

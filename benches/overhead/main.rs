@@ -13,7 +13,6 @@ mod numerics;
 mod objects;
 mod operands;
 mod plot;
-#[cfg(feature = "rocblas")]
 mod products;
 mod raw;
 mod rig;
@@ -55,7 +54,6 @@ fn main() -> Result<()> {
     } else {
         measure_hip::<HipRuntime>(&mut bench, &rig)?;
     }
-    #[cfg(feature = "rocblas")]
     products::small(&mut bench, &rig).and_then(|()| products::large(&mut bench, &rig))?;
     inference::one_add(&mut bench)?;
     bench.finish()

@@ -155,7 +155,11 @@ impl Decoder {
             );
         }
         let slides = caches.iter().any(|cache| cache.present.is_some());
-        let place = if slides { mask.len() - 1 - position } else { position };
+        let place = if slides {
+            mask.len() - 1 - position
+        } else {
+            position
+        };
         stream.write(&[1], mask.slice_mut(place..place + 1)?)?;
 
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());

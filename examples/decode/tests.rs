@@ -54,14 +54,14 @@ fn sliding() -> Graph {
         &["past_key_values.0.value", "new"],
         &["present.0.value"],
     );
-        with_inputs()
-            .initializer("table", Tensor::new(&[8, 8], table().as_flattened()))
-            .initializer("heads", Tensor::list(&[1, 2, 1, 4]))
-            .op("Gather", &["table", "input_ids"], "row")
-            .op("Reshape", &["row", "heads"], "new")
-            .node(join.attr("axis", 2))
-            .node(Node::new("Cast", &["attention_mask"], &["weights"]).attr("to", Type::F32))
-            .op("MatMul", &["weights", "present.0.value"], "logits")
+    with_inputs()
+        .initializer("table", Tensor::new(&[8, 8], table().as_flattened()))
+        .initializer("heads", Tensor::list(&[1, 2, 1, 4]))
+        .op("Gather", &["table", "input_ids"], "row")
+        .op("Reshape", &["row", "heads"], "new")
+        .node(join.attr("axis", 2))
+        .node(Node::new("Cast", &["attention_mask"], &["weights"]).attr("to", Type::F32))
+        .op("MatMul", &["weights", "present.0.value"], "logits")
 }
 
 fn attending() -> Graph {
@@ -73,20 +73,20 @@ fn attending() -> Graph {
         &["qkv", "", "", caches[0], caches[1], "last", "length"],
         &["logits", "present.0.key", "present.0.value"],
     );
-        with_inputs()
-            .symbolic_input(caches[0], Type::F32, &CACHE)
-            .initializer(
-                "table",
-                Tensor::new(&[8, 24], packed.as_flattened().as_flattened()),
-            )
-            .initializer("axis", Tensor::list(&[1]))
-            .initializer("one", Tensor::new(&[1], &[1_i32]))
-            .op("Gather", &["table", "input_ids"], "qkv")
-            .node(Node::new("ReduceSum", &["attention_mask", "axis"], &["sum"]).attr("keepdims", 0))
-            .node(Node::new("Cast", &["sum"], &["length"]).attr("to", Type::I32))
-            .op("Sub", &["length", "one"], "last")
-            .node(attend.attr("num_heads", 2).attr("kv_num_heads", 2))
-            .output("present.0.key")
+    with_inputs()
+        .symbolic_input(caches[0], Type::F32, &CACHE)
+        .initializer(
+            "table",
+            Tensor::new(&[8, 24], packed.as_flattened().as_flattened()),
+        )
+        .initializer("axis", Tensor::list(&[1]))
+        .initializer("one", Tensor::new(&[1], &[1_i32]))
+        .op("Gather", &["table", "input_ids"], "qkv")
+        .node(Node::new("ReduceSum", &["attention_mask", "axis"], &["sum"]).attr("keepdims", 0))
+        .node(Node::new("Cast", &["sum"], &["length"]).attr("to", Type::I32))
+        .op("Sub", &["length", "one"], "last")
+        .node(attend.attr("num_heads", 2).attr("kv_num_heads", 2))
+        .output("present.0.key")
 }
 
 #[test]

@@ -202,7 +202,9 @@ impl Model {
 }
 
 fn must_be_finite(name: &str) -> NumericsOptions {
-    NumericsOptions::new().name(name).mode(NumericsMode::THROW)
+    NumericsOptions::new()
+        .name(name.to_owned())
+        .mode(NumericsMode::THROW)
 }
 
 /// A product with a matrix of weights, whose rows have this length.

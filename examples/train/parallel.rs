@@ -40,7 +40,7 @@ pub(crate) fn on_devices(count: usize, diverge: bool) -> Result<Vec<f32>> {
     let streams = (0..count).map(|id| Stream::new(Device::new(id)?));
     let streams = streams.collect::<Result<Vec<_>, _>>()?;
     let start = |rank: Communicator| thread::spawn(move || train(rank.stream(), &rank, diverge));
-    let ranks = Communicator::all_with(&streams, &options())?;
+    let ranks = Communicator::all(&streams, &options())?;
     let threads = Vec::from_iter(ranks.into_iter().map(start));
     let results = Vec::from_iter(
         threads
@@ -56,7 +56,7 @@ pub(crate) fn as_launched(diverge: bool) -> Result<Vec<f32>> {
     let stream = Stream::new(Device::new(number("LOCAL_RANK")?)?)?;
     let id =
         share_id(rank, size).map_err(|error| format!("cannot share the ranks' id: {error}"))?;
-    let team = Communicator::join_with(&stream, &id, rank, size, &options())?;
+    let team = Communicator::join(&stream, id, rank, size, &options())?;
     train(&stream, &team, diverge)
 }
 

@@ -1,6 +1,6 @@
 //! The example on a tiny model: its logits, its calls to HIP, and its messages.
 
-#[path = "../main.rs"]
+#[path = "../generate.rs"]
 mod generate;
 mod tiny;
 mod waves;
@@ -109,7 +109,6 @@ fn logits_match(tiny: &Tiny, shards: &[Dtype], length: usize) -> Result<()> {
     let expected = tiny.logits(&all, length - 1);
     for (step, logits) in logits.iter().enumerate() {
         let error = error(logits, &expected[step]);
-        eprintln!("ERR {error}");
         assert!(error < TOLERANCE, "step {step} is off by {error}");
         assert!(
             logits

@@ -11,7 +11,7 @@ const ROUNDS: usize = 301;
 
 fn main() -> Result<()> {
     let stream = Stream::new(Device::new(0)?)?;
-    let rank = Communicator::all(std::slice::from_ref(&stream))?.remove(0);
+    let rank = Communicator::all(std::slice::from_ref(&stream), &Default::default())?.remove(0);
     let (source, mut target) = (stream.zeros::<f32>(256)?, stream.zeros::<f32>(256)?);
     let (from, to) = (source.as_raw().cast(), target.as_raw().cast());
     let (data_type, sum) = (f32::DATA_TYPE.as_raw(), Reduction::Sum.as_raw());

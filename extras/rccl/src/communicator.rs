@@ -21,7 +21,7 @@ use crate::{Error, ErrorKind, Result};
 /// work of [`hip`], and can be captured if this is the set's only rank in the process.
 ///
 /// A call that is refused leaves the communicator as it was. One that fails in RCCL, or passes
-/// [the time limit](crate::Options::timeout), aborts the set's ranks in this process: its
+/// [the time limit](crate::CommunicatorOptions::timeout), aborts the set's ranks in this process: its
 /// results are then arbitrary, and every later call gives that error. The stream knows nothing of this,
 /// so ask [`synchronize`](Self::synchronize) or [`completion`](Self::completion) before you trust a result.
 ///
@@ -100,7 +100,7 @@ impl Communicator {
         &self.stream
     }
 
-    /// Changes [the time limit](crate::Options::timeout) for later calls, which often need a
+    /// Changes [the time limit](crate::CommunicatorOptions::timeout) for later calls, which often need a
     /// shorter one than connecting. The error is `InvalidValue` if the communicator was made without one.
     pub fn set_timeout(&self, limit: Duration) -> Result<()> {
         let has_one = self.owner.watcher.is_some();

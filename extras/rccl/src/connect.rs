@@ -19,11 +19,11 @@ use crate::{Communicator, Result, UniqueId};
 /// Options for a new [`Communicator`]. A split inherits them.
 #[doc(alias = "ncclConfig_t")]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Options {
+pub struct CommunicatorOptions {
     timeout: Option<Duration>,
 }
 
-impl Options {
+impl CommunicatorOptions {
     /// The defaults: as in C, a rank waits for the others for ever.
     pub fn new() -> Self {
         Self::default()
@@ -42,7 +42,7 @@ impl Options {
 impl Communicator {
     /// A set of ranks within this process: one for each stream, in their order.
     #[doc(alias = "ncclCommInitAll")]
-    pub fn all(streams: &[Stream], options: &Options) -> Result<Vec<Self>> {
+    pub fn all(streams: &[Stream], options: &CommunicatorOptions) -> Result<Vec<Self>> {
         Self::join_all(streams, UniqueId::new()?, 0, streams.len(), options)
     }
 
@@ -53,7 +53,7 @@ impl Communicator {
         id: UniqueId,
         rank: usize,
         size: usize,
-        options: &Options,
+        options: &CommunicatorOptions,
     ) -> Result<Self> {
         Ok(Self::join_all(slice::from_ref(on), id, rank, size, options)?.remove(0))
     }
@@ -62,13 +62,13 @@ impl Communicator {
     ///
     /// # Errors
     /// `InvalidValue` if a rank is not below `size`, two share a device, or another thread is joining
-    /// the same set. `Timeout` if a rank does not come within [the time limit](Options::timeout).
+    /// the same set. `Timeout` if a rank does not come within [the time limit](CommunicatorOptions::timeout).
     pub fn join_all(
         streams: &[Stream],
         id: UniqueId,
         first: usize,
         size: usize,
-        &Options { timeout }: &Options,
+        &CommunicatorOptions { timeout }: &CommunicatorOptions,
     ) -> Result<Vec<Self>> {
         static JOINING: Mutex<BTreeSet<Vec<u8>>> = Mutex::new(BTreeSet::new());
         let devices = BTreeSet::from_iter(streams.iter().map(|stream| stream.device().id()));

@@ -7,7 +7,7 @@ binding::error_kinds! {
     LengthMismatch,
     /// Two ranks of this process disagree on a call.
     Disagreement,
-    /// The other ranks did not take part within [the time limit](crate::Options::timeout).
+    /// The other ranks did not take part within [the time limit](crate::CommunicatorOptions::timeout).
     Timeout,
     /// Another rank has failed, has gone or cannot be reached.
     Peer,

@@ -6,7 +6,7 @@
 //! ```no_run
 //! let devices = hip::Device::all()?;
 //! let streams = devices.into_iter().map(hip::Stream::new).collect::<Result<Vec<_>, _>>()?;
-//! let ranks = rccl::Communicator::all(&streams)?;
+//! let ranks = rccl::Communicator::all(&streams, &Default::default())?;
 //! let mut ones = streams.iter().map(|on| on.upload(&[1.0f32])).collect::<Result<Vec<_>, _>>()?;
 //!
 //! rccl::group(|group| {
@@ -31,7 +31,7 @@ mod link;
 mod wait;
 
 pub use communicator::Communicator;
-pub use connect::Options;
+pub use connect::CommunicatorOptions;
 pub use element::{DataType, Element, F8E4M3, F8E5M2};
 pub use error::{Error, ErrorKind, Result};
 pub use group::{Group, group};

@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::Handle;
 use crate::memory::DeviceBuffer;
 use crate::reentry;
-use crate::stream::{Access, Stream};
+use crate::stream::{Access, Route, Stream};
 
 /// What an exported tensor points into.
 struct Context<T> {
@@ -23,8 +23,10 @@ unsafe extern "C" fn delete<T: Element>(managed: *mut DLManagedTensorVersioned) 
         unsafe { Box::from_raw(Box::from_raw(managed).manager_ctx.cast::<Context<T>>()) };
     let release = move || {
         // The memory must not be freed or reused before what the consumer has enqueued is done.
-        let access = Access::write(&mut context.buffer);
-        if context.consumer.enqueue(&[access], |_| ()).is_err() {
+        // That work is in no graph, even if we are capturing the stream now.
+        let touch = Access::write(&mut context.buffer).touch;
+        let noted = (context.consumer).submit(Route::Immediate, [touch], |_| Ok(()));
+        if noted.is_err() {
             std::mem::forget(context);
         }
     };

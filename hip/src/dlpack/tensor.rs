@@ -8,6 +8,7 @@ use super::sys::{self, DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi::Handle;
+use crate::reentry;
 use crate::stream::Stream;
 
 /// Far more than any framework allows.
@@ -33,9 +34,14 @@ impl Managed {
 
 impl Drop for Managed {
     fn drop(&mut self) {
-        // SAFETY: the tensor is ours, and every version has the deleter in this place. DLPack lets
-        // any thread call it.
-        unsafe { (*self.0.0).deleter.inspect(|delete| delete(self.0.0)) };
+        let handle = self.0;
+        // Most deleters call `hipFree`.
+        reentry::release(move || {
+            let tensor = { handle }.0;
+            // SAFETY: the tensor is ours, and every version has the deleter in this place. DLPack
+            // lets any thread call it.
+            unsafe { (*tensor).deleter.inspect(|delete| delete(tensor)) };
+        });
     }
 }
 

@@ -1,12 +1,12 @@
 //! A caching allocator over `hipMalloc`.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, atomic::Ordering::Relaxed};
 
 use bytemuck::Pod;
 
 use super::allocate;
-use super::blocks::{AllocatorUsage, Block, Cache, Lease, Reach, SMALL_BYTES, Taker};
+use super::blocks::{AllocatorUsage, Block, Cache, Lease, Reach, SMALL_BYTES};
 use super::buffer::DeviceBuffer;
 use crate::device::Device;
 use crate::error::{ErrorKind, Result};
@@ -119,14 +119,13 @@ impl Allocator {
     fn lease(&self, stream: &Stream, bytes: usize) -> Result<(Block, Lease)> {
         reentry::forbid()?;
         let (timeline, size) = (&stream.timeline, bytes.next_multiple_of(BLOCK_UNIT));
-        let taker = Taker {
-            stream: timeline.index(),
-            capture: Recording::of(timeline).map(|(recording, _)| recording.id()),
-        };
-        let reused = lock(&self.cache).reuse(size, taker);
+        let capture = Recording::of(timeline).map(|(recording, _)| recording.id());
+        let reused = lock(&self.cache).reuse(size, timeline.index(), capture);
         let block = reused.map_or_else(|| self.new_block(size, timeline), Ok)?;
         block.set_size_of_elements(bytes);
-        Ok((block.clone(), Lease::new(self.cache.clone(), block, taker)))
+        block.private_to.store(capture.unwrap_or(0), Relaxed);
+        let lease = Lease::new(self.cache.clone(), block.clone(), timeline.index());
+        Ok((block, lease))
     }
 
     #[cold]

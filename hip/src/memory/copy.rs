@@ -314,22 +314,12 @@ impl Stream {
         if let (Some(source), Some(target)) = (source.touch, target.touch) {
             require_apart(source.overlaps(target))?;
         }
-        // SAFETY: both ends have `bytes` bytes, and are apart.
-        self.run_copy(
-            source,
-            target,
-            bytes,
-            CopyForm::Plain,
-            |source, stream| unsafe {
-                call!(hipMemcpyAsync(
-                    target.ptr,
-                    source.ptr,
-                    bytes,
-                    hipMemcpyKind::hipMemcpyDefault,
-                    stream
-                ))
-            },
-        )
+        self.run_copy(source, target, bytes, |source, stream| {
+            let kind = hipMemcpyKind::hipMemcpyDefault;
+            // SAFETY: both ends have `bytes` bytes, and are apart.
+            unsafe { call!(hipMemcpyAsync(target.ptr, source.ptr, bytes, kind, stream)) }?;
+            Ok(CopyForm::Plain)
+        })
     }
 
     fn transfer_2d(
@@ -346,7 +336,7 @@ impl Stream {
         if let (Some(from), Some(to)) = (source.touch, target.touch) {
             require_apart(from.overlaps(to) && shape.rows_meet(from.start, to.start, element))?;
         }
-        self.run_copy(source, target, extent, CopyForm::Rows, |source, stream| {
+        self.run_copy(source, target, extent, |source, stream| {
             // The extents bound every size here, except the pitch of a single row, which is unused.
             let (width, height) = (shape.width * element, shape.height);
             let bytes = |pitch: usize| if height == 1 { width } else { pitch * element };
@@ -356,7 +346,7 @@ impl Stream {
                 hipMemcpyKind::hipMemcpyDefault,
             );
             if source.needs_rows_on(self) || target.needs_rows_on(self) {
-                return (0..height).try_for_each(|row| {
+                let rows = (0..height).try_for_each(|row| {
                     let (source, target) = (
                         source.ptr.wrapping_byte_add(row * from),
                         target.ptr.wrapping_byte_add(row * to),
@@ -364,13 +354,15 @@ impl Stream {
                     // SAFETY: the row is within both ends, which have no byte in common.
                     unsafe { call!(hipMemcpyAsync(target, source, width, kind, stream)) }
                 });
+                return rows.map(|()| CopyForm::Plain);
             }
             // SAFETY: the rows are within both ends, which have no byte in common.
             unsafe {
                 call!(hipMemcpy2DAsync(
                     target.ptr, to, source.ptr, from, width, height, kind, stream
                 ))
-            }
+            }?;
+            Ok(CopyForm::Rows)
         })
     }
 
@@ -399,8 +391,7 @@ impl Stream {
         source: End<'_>,
         target: End<'_>,
         bytes: usize,
-        form: CopyForm,
-        copy: impl FnOnce(End<'_>, hipStream_t) -> Result<()>,
+        copy: impl FnOnce(End<'_>, hipStream_t) -> Result<CopyForm>,
     ) -> Result<()> {
         let borrowed = source.touch.is_none() || target.touch.is_none();
         if borrowed {
@@ -424,7 +415,7 @@ impl Stream {
             .map_or(source, |staged| End::source(staged.as_slice()));
         let touches = [source.touch, target.touch].into_iter().flatten();
         let enqueued = self.submit(Route::Copy, touches, |stream| {
-            copy(source, stream)?;
+            let form = copy(source, stream)?;
             Recording::of(&self.timeline).map_or(Ok(()), |(recording, _)| recording.note_copy(form))
         });
         if !borrowed {

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ptr::{null, null_mut};
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use hip_sys::{hipGraph_t, hipGraphNode, hipStreamCaptureMode, hipStreamCaptureStatus};
 
@@ -181,7 +181,7 @@ impl Recording {
         &self.private
     }
 
-    /// A number that no other capture ever has.
+    /// A number above 0 that no other capture ever has.
     pub(crate) fn id(&self) -> u64 {
         self.private.id()
     }
@@ -287,6 +287,11 @@ impl Recording {
     ) -> Result<usize> {
         let state = &mut *self.state.borrow_mut();
         state.touched.extend(touches.clone().map(Held::new));
+        for Touch { resource, .. } in touches.clone() {
+            if resource.private_to.load(Relaxed) != self.id() {
+                resource.private_to.store(0, Relaxed);
+            }
+        }
         let seen = &state.branches[branch].position;
         let conflicting: Vec<_> = (state.operations.iter().flatten())
             .filter(|earlier| earlier.end.steps_of(earlier.branch) > seen.steps_of(earlier.branch))

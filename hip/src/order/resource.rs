@@ -70,6 +70,8 @@ pub(crate) struct Resource {
     pub(super) id: AtomicU64,
     /// Whether the host has had to wait for work that only reads it.
     pub(super) host_awaits_reads: AtomicBool,
+    /// The capture that an allocator handed it out in, until another capture uses it. Otherwise 0.
+    pub(crate) private_to: AtomicU64,
     disowned: AtomicBool,
     raw: Handle<c_void>,
     span: Range<usize>,
@@ -103,6 +105,7 @@ impl Resource {
             read: [const { AtomicU64::new(0) }; LANES],
             id: AtomicU64::new(0),
             host_awaits_reads: AtomicBool::new(false),
+            private_to: AtomicU64::new(0),
             disowned: AtomicBool::new(false),
             raw: Handle(raw),
             end_of_elements: AtomicUsize::new(span.end),

@@ -224,6 +224,10 @@ impl Stream {
     /// `work` enqueues on [`as_raw`](Self::as_raw), does not panic, and leaves the current device alone.
     #[doc(hidden)]
     #[inline(always)]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "an iterator keeps the array in memory"
+    )]
     pub fn repeat<const N: usize, R>(
         &self,
         accesses: [Access<'_>; N],

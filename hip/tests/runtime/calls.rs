@@ -295,7 +295,10 @@ fn hip_6_2_forgets_its_launches_before_anything_is_destroyed() {
         let stream = stream();
         let mut exec = stream.capture(|| Ok(()))?.instantiate()?;
         exec.launch(&stream)?;
-        counted(|| Ok((exec, stream)).map(drop))
+        counted(|| {
+            drop((exec, stream));
+            Ok(())
+        })
     });
     let steps = [
         "hipEventSynchronize",

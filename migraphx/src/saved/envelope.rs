@@ -71,7 +71,10 @@ pub(super) fn seal(program: &[u8], notes: &Notes) -> Vec<u8> {
     let mut fields = vec![("rules", notes.rules.encode())];
     fields.extend(notes.arch.as_deref().map(|arch| ("arch", arch.into())));
     fields.extend(notes.key.as_deref().map(|key| ("key", key.into())));
-    for (key, texts) in [("outputs", &notes.output_names), ("warnings", &notes.warnings)] {
+    for (key, texts) in [
+        ("outputs", &notes.output_names),
+        ("warnings", &notes.warnings),
+    ] {
         if !texts.is_empty() {
             fields.push((key, texts.iter().map(String::as_str).collect()));
         }

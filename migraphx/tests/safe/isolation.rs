@@ -187,7 +187,10 @@ fn a_warning_is_logged_once_by_every_route() {
     #[track_caller]
     fn warns<T>(result: Result<T>) -> T {
         let logged = std::mem::take(&mut *WARNINGS.lock().unwrap());
-        assert!(matches!(&logged[..], [one] if one.contains("the Mod node")), "{logged:?}");
+        assert!(
+            matches!(&logged[..], [one] if one.contains("the Mod node")),
+            "{logged:?}"
+        );
         result.unwrap()
     }
     alone(|| {
@@ -200,7 +203,11 @@ fn a_warning_is_logged_once_by_every_route() {
             warns(here.compile(&options));
             warns(apart.isolate(&options, &Isolation::start()));
             let parsed = Program::parse_onnx(&here.model)?;
-            let (program, _) = warns(here.cache.compile(parsed, Target::Ref, &CompileOptions::new()));
+            let (program, _) = warns(here.cache.compile(
+                parsed,
+                Target::Ref,
+                &CompileOptions::new(),
+            ));
             let file = here.folder.path().join("saved.mxr");
             program.save(&file)?;
             warns(CompiledProgram::load(&file));
@@ -281,7 +288,11 @@ fn a_parent_may_ignore_its_children() {
         let (sound, isolation) = (reshaped_by(constant("lengths", 1)), Isolation::start());
         let (_, outcome) = sound.isolate(&OnnxOptions::new(), &isolation)?;
         assert!(matches!(outcome, CacheOutcome::Stored), "{outcome:?}");
-        refused(crashing().isolate(&unchecked(), &isolation), Crashed, "ended early");
+        refused(
+            crashing().isolate(&unchecked(), &isolation),
+            Crashed,
+            "ended early",
+        );
         Ok(())
     });
 }

@@ -19,7 +19,14 @@ impl InputRules {
 
     /// Reads what [`encode`](Self::encode) wrote, in this release or an earlier one.
     pub fn decode(list: &Value) -> Result<Self> {
-        let rule = |rule| decode(rule).ok_or_else(|| fault!(File, "a rule of an input is damaged, or is from a newer release"));
+        let rule = |rule| {
+            decode(rule).ok_or_else(|| {
+                fault!(
+                    File,
+                    "a rule of an input is damaged, or is from a newer release"
+                )
+            })
+        };
         items(list).map(rule).collect::<Result<_>>().map(Self)
     }
 }

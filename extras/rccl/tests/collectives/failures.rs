@@ -29,12 +29,12 @@ fn isolated(devices: usize, body: impl FnOnce() -> Result<()>) {
 fn a_peer_never_comes() {
     isolated(1, || {
         // The library is loaded first, which can take longer than the limit.
-        let sound = Communicator::all(&streams(1))?;
+        let sound = Communicator::all(&streams(1), &Default::default())?;
         let (streams, start) = (streams(1), Instant::now());
-        let joined = Communicator::join_with(&streams[0], &UniqueId::new()?, 0, 2, &limited(LIMIT));
+        let joined = Communicator::join(&streams[0], UniqueId::new()?, 0, 2, &limited(LIMIT));
         let message = refused(ErrorKind::Timeout, joined);
         assert!(
-            message.contains("within 1s") && start.elapsed() >= LIMIT,
+            message.contains("in 1s") && start.elapsed() >= LIMIT,
             "{message}"
         );
         check_sum(&sound)
@@ -96,13 +96,17 @@ fn a_peer_is_killed_before_its_first_send() {
 
 fn a_peer_is_killed_before_a_split() {
     isolated(2, || {
-        after_the_kill(false, |on| on.split(Some(0), 0).map(drop))
+        after_the_kill(false, |on| {
+            Communicator::split(std::slice::from_ref(on), |_| (Some(0), 0)).map(drop)
+        })
     });
 }
 
 fn an_abort_frees_the_stream() {
     isolated(2, || {
-        let [first, second] = Communicator::all(&streams(2))?.try_into().unwrap();
+        let [first, second] = Communicator::all(&streams(2), &Default::default())?
+            .try_into()
+            .unwrap();
         let (stream, mut data) = (first.stream().clone(), first.stream().zeros::<f32>(100)?);
         first.all_reduce_in_place(&mut data, Reduction::Sum)?;
         first.abort();
@@ -114,7 +118,9 @@ fn an_abort_frees_the_stream() {
 
 fn a_neighbour_is_dropped_before_its_call() {
     isolated(2, || {
-        let [first, second] = Communicator::all(&streams(2))?.try_into().unwrap();
+        let [first, second] = Communicator::all(&streams(2), &Default::default())?
+            .try_into()
+            .unwrap();
         let mut data = first.stream().zeros::<f32>(100)?;
         first.all_reduce_in_place(&mut data, Reduction::Sum)?;
         drop(second);

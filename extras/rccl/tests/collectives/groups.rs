@@ -65,7 +65,7 @@ fn four_ranks_all_reduce() {
     }
     let settings = [&softgpu::delayed("4")[..], &[(softgpu::DEVICES, "4")]].concat();
     testkit::isolated(&settings, || {
-        check_sum(&Communicator::all(&streams(4)).unwrap()).unwrap()
+        check_sum(&Communicator::all(&streams(4), &Default::default()).unwrap()).unwrap()
     });
 }
 

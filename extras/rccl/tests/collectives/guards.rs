@@ -1,6 +1,7 @@
 //! What is refused before RCCL sees it, and that the communicator works afterwards.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
 use rccl::ErrorKind::*;
 use rccl::Reduction::{Max, Sum};
@@ -14,7 +15,7 @@ pub(crate) fn cases() -> Vec<Trial> {
     testkit::cases!["guards" =>
         lengths_and_ranks, lengths_follow_the_number_of_ranks, a_send_to_oneself_needs_its_receive, bad_sets,
         a_group_must_agree, threads_must_agree, neighbours_are_not_captured, a_dropped_neighbour_is_noticed,
-        raw_handles,
+        a_process_s_ranks_come_together, raw_handles,
     ]
 }
 
@@ -30,7 +31,7 @@ fn lengths_and_ranks() -> Result<()> {
         let (two, mut three) = (on.stream().zeros::<f32>(2)?, on.stream().zeros::<f32>(3)?);
         assert_eq!(
             refused(LengthMismatch, on.all_reduce(&two, &mut three, Sum)),
-            "all_reduce: the source has 2 elements, but the target has 3"
+            "all_reduce: the target has 3 elements, not 2"
         );
         refused(LengthMismatch, on.reduce(&two, &mut three, Sum, 0));
         refused(LengthMismatch, on.broadcast(&two, &mut three, 0));
@@ -86,19 +87,34 @@ fn a_send_to_oneself_needs_its_receive() -> Result<()> {
 
 fn bad_sets() -> Result<()> {
     let (_turn, stream, id) = (turn(), streams(1).remove(0), UniqueId::new()?);
-    refused(InvalidValue, Communicator::all(&[]));
+    refused(InvalidValue, Communicator::all(&[], &Default::default()));
     refused(
         InvalidValue,
-        Communicator::all(&[stream.clone(), stream.clone()]),
+        Communicator::all(&[stream.clone(), stream.clone()], &Default::default()),
     );
-    refused(InvalidValue, Communicator::join(&stream, &id, 1, 1));
-    refused(TooLarge, Communicator::join(&stream, &id, 0, 1 << 32));
+    refused(
+        InvalidValue,
+        Communicator::join(&stream, id, 1, 1, &Default::default()),
+    );
+    refused(
+        TooLarge,
+        Communicator::join(&stream, id, 0, 1 << 32, &Default::default()),
+    );
     let capture = stream.begin_capture()?;
-    refused(Capture, Communicator::join(&stream, &id, 0, 1));
+    refused(
+        Capture,
+        Communicator::join(&stream, id, 0, 1, &Default::default()),
+    );
     capture.finish()?;
 
-    let blocking = Communicator::join(&stream, &UniqueId::from_bytes(id.to_bytes()), 0, 1)?;
-    let watched = Communicator::all_with(&[stream], &limited(PATIENCE))?.remove(0);
+    let blocking = Communicator::join(
+        &stream,
+        UniqueId::from_bytes(id.to_bytes()),
+        0,
+        1,
+        &Default::default(),
+    )?;
+    let watched = Communicator::all(&[stream], &limited(PATIENCE))?.remove(0);
     refused(InvalidValue, blocking.set_timeout(PATIENCE));
     let ranks = [blocking, watched];
     refused(InvalidValue, check_sum(&ranks));
@@ -128,8 +144,8 @@ fn a_group_must_agree() -> Result<()> {
                 all_reduce_in_place(first, &mut a, Sum),
                 all_reduce_in_place(second, b.slice_mut(..3)?, Sum)
             ),
-            "rank 1 calls AllReduce(Sum) of 3 u32 (collectives in its group: 1), \
-             but rank 0 calls AllReduce(Sum) of 4 u32 (collectives in its group: 1)"
+            "this is AllReduce(Sum) of 3 u32 in a group of 1, \
+             but rank 0 calls AllReduce(Sum) of 4 u32 in a group of 1"
         );
         disagreeing!(
             all_reduce_in_place(first, &mut a, Sum),
@@ -153,18 +169,10 @@ fn a_group_must_agree() -> Result<()> {
     })
 }
 
-/// Ranks that join by an id are held to each other too. The later one is refused, and can try again.
+/// The later of two ranks is refused, and can try again.
 fn threads_must_agree() -> Result<()> {
-    let (_turn, streams, id) = (turn(), streams(2), UniqueId::new()?);
-    let (streams, id) = (&streams, &id);
-    let mut ranks = std::thread::scope(|scope| {
-        let joining =
-            [0, 1].map(|rank| scope.spawn(move || Communicator::join(&streams[rank], id, rank, 2)));
-        joining
-            .map(|thread| thread.join().unwrap())
-            .into_iter()
-            .collect::<Result<Vec<_>>>()
-    })?;
+    let _turn = turn();
+    let mut ranks = Communicator::all(&streams(2), &Default::default())?;
     let refusals = std::sync::atomic::AtomicUsize::new(0);
     on_threads(&mut ranks, |on| {
         let mut data = on.stream().upload(&[1u32; 3])?;
@@ -182,6 +190,36 @@ fn threads_must_agree() -> Result<()> {
     Ok(())
 }
 
+/// Ranks that joined or split one by one could not be held to each other.
+fn a_process_s_ranks_come_together() -> Result<()> {
+    pair(|ranks| {
+        refused(
+            InvalidValue,
+            Communicator::split(&ranks[..1], |_| (Some(0), 0)),
+        );
+        check_sum(ranks)
+    })?;
+    let (_turn, streams, id) = (turn(), streams(2), UniqueId::new()?);
+    let join = |rank| {
+        Communicator::join(
+            &streams[rank],
+            id,
+            rank,
+            2,
+            &limited(Duration::from_secs(2)),
+        )
+    };
+    let kinds = std::thread::scope(|scope| {
+        let threads = [0, 1].map(|rank| scope.spawn(move || join(rank).unwrap_err().kind()));
+        threads.map(|thread| thread.join().unwrap())
+    });
+    assert!(
+        kinds.contains(&InvalidValue) && kinds.contains(&Timeout),
+        "{kinds:?}"
+    );
+    Ok(())
+}
+
 fn neighbours_are_not_captured() -> Result<()> {
     pair(|ranks| {
         let mut data = ranks[0].stream().zeros::<f32>(1)?;
@@ -193,7 +231,7 @@ fn neighbours_are_not_captured() -> Result<()> {
 }
 
 fn a_dropped_neighbour_is_noticed() -> Result<()> {
-    let (_turn, mut ranks) = (turn(), Communicator::all(&streams(2))?);
+    let (_turn, mut ranks) = (turn(), Communicator::all(&streams(2), &Default::default())?);
     ranks.pop();
     let mut data = ranks[0].stream().zeros::<f32>(1)?;
     refused(Peer, ranks[0].all_reduce_in_place(&mut data, Sum));
@@ -203,7 +241,10 @@ fn a_dropped_neighbour_is_noticed() -> Result<()> {
 
 fn raw_handles() -> Result<()> {
     let (_turn, streams) = (turn(), streams(1));
-    let raw = Communicator::all(&streams)?.remove(0).into_raw().unwrap();
+    let raw = Communicator::all(&streams, &Default::default())?
+        .remove(0)
+        .into_raw()
+        .unwrap();
     // SAFETY: the communicator is blocking, has one rank, and has just been given up.
     let again = unsafe { Communicator::from_raw(&streams[0], raw) }?;
     assert_eq!((again.as_raw(), again.rank(), again.size()), (raw, 0, 1));

@@ -131,7 +131,7 @@ enum Memory<T> {
 impl<T: Number> Memory<T> {
     fn new(on: &Communicator, values: &[T], managed: bool) -> Result<Self> {
         Ok(match managed {
-            true => Self::Managed(ManagedBuffer::from_slice(on.device(), values)?),
+            true => Self::Managed(ManagedBuffer::from_slice(on.stream().device(), values)?),
             false => Self::Device(on.stream().upload(values)?),
         })
     }

@@ -23,7 +23,12 @@ pub(crate) fn cases() -> Vec<Trial> {
 
 /// Another stream writes the source, and a third reads the result, with no wait of the user's.
 fn other_streams_are_ordered(on: &Communicator) -> Result<()> {
-    let other = || Stream::with_options(on.device(), StreamOptions::new().non_blocking(true));
+    let other = || {
+        Stream::with_options(
+            on.stream().device(),
+            StreamOptions::new().non_blocking(true),
+        )
+    };
     let (producer, consumer) = (other()?, other()?);
     let (mut source, mut target) = (producer.zeros::<u32>(100)?, producer.zeros::<u32>(100)?);
     let mut seen = consumer.zeros::<u32>(100)?;
@@ -73,7 +78,7 @@ fn delayed(body: impl FnOnce() -> Result<()>) {
 
 fn delayed_threads() {
     delayed(|| {
-        let mut ranks = Communicator::all(&streams(2))?;
+        let mut ranks = Communicator::all(&streams(2), &Default::default())?;
         check_together(&ranks, &COLLECTIVES, Mode::default())?;
         on_threads(&mut ranks, |on| {
             every_collective(on).and(other_streams_are_ordered(on))
@@ -93,7 +98,10 @@ fn delayed_processes() {
 
 fn a_graph_outlives_its_communicator() -> Result<()> {
     let (_turn, streams) = (turn(), streams(1));
-    let (on, stream) = (Communicator::all(&streams)?.remove(0), &streams[0]);
+    let (on, stream) = (
+        Communicator::all(&streams, &Default::default())?.remove(0),
+        &streams[0],
+    );
     let (source, mut target) = (stream.upload(&[3.0f32])?, stream.zeros::<f32>(1)?);
     let capture = stream.begin_capture()?;
     rccl::group(|group| {
@@ -102,7 +110,7 @@ fn a_graph_outlives_its_communicator() -> Result<()> {
             .and(group.receive(&on, &mut target, 0))
     })?;
     let mut graph = capture.finish()?.instantiate()?;
-    drop(on.into_raw().expect_err("the graph holds it"));
+    drop(on);
     graph.launch(stream)?;
     assert_eq!(stream.download(&target)?, [3.0]);
     Ok(())

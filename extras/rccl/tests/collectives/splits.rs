@@ -16,10 +16,13 @@ pub(crate) fn cases() -> Vec<Trial> {
 }
 
 fn a_split_reverses_the_ranks(on: &Communicator) -> Result<()> {
-    let reversed = on.split(Some(7), -(on.rank() as i32))?.unwrap();
+    let reversed = Communicator::split(std::slice::from_ref(on), |on| {
+        (Some(7), -(on.rank() as i32))
+    })?;
+    let reversed = reversed[0].as_ref().unwrap();
     assert_eq!(reversed.rank(), on.size() - 1 - on.rank());
     check::<i32>(
-        &reversed,
+        reversed,
         Collective::Reduce(Reduction::Sum, 0),
         &[5],
         Mode::default(),
@@ -32,7 +35,7 @@ fn check_split(
     expected: [Option<(usize, usize)>; 2],
 ) -> Result<()> {
     pair(|ranks| {
-        let parts = Communicator::split_all(ranks, |on| (color(on.rank()), on.rank() as i32))?;
+        let parts = Communicator::split(ranks, |on| (color(on.rank()), on.rank() as i32))?;
         let places = parts
             .iter()
             .map(|part| part.as_ref().map(|on| (on.rank(), on.size())));

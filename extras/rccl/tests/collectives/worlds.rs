@@ -86,7 +86,7 @@ pub(crate) fn alone(body: impl FnOnce(&Communicator) -> Result<()>) -> Result<()
     static WORLD: Mutex<Option<Vec<Communicator>>> = Mutex::new(None);
     with_kept(
         &WORLD,
-        || Communicator::all(&streams(1)),
+        || Communicator::all(&streams(1), &Default::default()),
         |ranks| body(&ranks[0]),
     )
 }
@@ -96,7 +96,7 @@ pub(crate) fn pair(body: impl FnOnce(&mut [Communicator]) -> Result<()>) -> Resu
     static WORLD: Mutex<Option<Vec<Communicator>>> = Mutex::new(None);
     with_kept(
         &WORLD,
-        || Communicator::all(&streams(2)),
+        || Communicator::all(&streams(2), &Default::default()),
         |ranks| body(ranks),
     )
 }
@@ -134,7 +134,7 @@ impl Peer {
         let peer = Self { process, output };
         Ok((
             peer,
-            Communicator::join_with(&stream, &id, 0, 2, &limited(PATIENCE))?,
+            Communicator::join(&stream, id, 0, 2, &limited(PATIENCE))?,
         ))
     }
 
@@ -161,7 +161,7 @@ pub(crate) fn serve_if_peer(scenarios: &[Scenario]) {
     let Ok(text) = env::var(PEER) else { return };
     let bytes = Vec::from_iter(text.split(',').map(|byte| byte.parse().unwrap()));
     let id = UniqueId::from_bytes(bytes.try_into().unwrap());
-    let rank = Communicator::join_with(&streams(2)[1], &id, 1, 2, &limited(PATIENCE)).unwrap();
+    let rank = Communicator::join(&streams(2)[1], id, 1, 2, &limited(PATIENCE)).unwrap();
     for name in std::io::stdin().lines().map(|line| line.unwrap()) {
         let scenario = scenarios
             .iter()
@@ -174,13 +174,13 @@ pub(crate) fn serve_if_peer(scenarios: &[Scenario]) {
     std::process::exit(0);
 }
 
-/// Each scenario in each world. Ranks that share a process cannot be captured.
+/// Each scenario in each world. Ranks that share a process cannot be captured, and split together.
 pub(crate) fn cases(scenarios: &[Scenario]) -> Vec<Trial> {
     static PROCESSES: Mutex<Option<(Peer, Communicator)>> = Mutex::new(None);
     let mut cases = Vec::new();
     for &scenario @ Scenario { name, run } in scenarios {
         cases.push(testkit::case(format!("alone::{name}"), move || alone(run)));
-        if !name.ends_with("graph") {
+        if !name.ends_with("graph") && !name.contains("split") {
             cases.push(testkit::case(format!("threads::{name}"), move || {
                 pair(|ranks| on_threads(ranks, run))
             }));

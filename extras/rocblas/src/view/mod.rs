@@ -18,7 +18,7 @@ use crate::error::Result;
 #[inline]
 fn require_aligned<T>(address: *mut T) -> Result<()> {
     ensure!(
-        align_of::<T>() == size_of::<T>() || address.addr() % size_of::<T>() == 0,
+        align_of::<T>() == size_of::<T>() || address.addr().is_multiple_of(size_of::<T>()),
         InvalidValue,
         "complex numbers must start at a multiple of {} bytes, but the slice is at {address:p}",
         size_of::<T>()

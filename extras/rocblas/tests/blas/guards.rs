@@ -388,10 +388,8 @@ fn an_unwrapped_function_is_captured_too() -> Result<()> {
     graph.launch(rig.stream())?;
     assert_eq!(rig.stream().download(&x)?, [3.0, 6.0]);
     // SAFETY: takes no pointer.
-    assert_eq!(
-        unsafe { hip_sys::hipPeekAtLastError() }?,
-        hip_sys::hipError_t::hipSuccess
-    );
+    let last_error = unsafe { hip_sys::hipPeekAtLastError() }?;
+    assert_eq!(last_error, hip_sys::hipError_t::hipSuccess);
     Ok(())
 }
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use super::ranges::FreeRanges;
 use crate::order::{Resource, Timeline};
@@ -30,14 +30,6 @@ pub struct AllocatorUsage {
     pub peak_reserved: usize,
 }
 
-/// Who took a block.
-#[derive(Clone, Copy)]
-pub(crate) struct Taker {
-    /// The stream's index.
-    pub(crate) stream: usize,
-    pub(crate) capture: Option<u64>,
-}
-
 /// How far a search goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
@@ -58,8 +50,8 @@ struct Segment {
 pub(crate) struct Cache {
     /// Dropped blocks, left whole for the next buffer of that stream and size.
     recent: BTreeMap<(usize, usize), Vec<Block>>,
-    /// Dropped blocks that a graph uses, each with the capture that may take it again.
-    in_graphs: Vec<(Block, Option<u64>)>,
+    /// Dropped blocks that a graph uses.
+    in_graphs: Vec<Block>,
     /// In the large segments, and in the small ones.
     free: [FreeRanges; 2],
     segments: BTreeMap<usize, Segment>,
@@ -69,23 +61,28 @@ pub(crate) struct Cache {
 impl Cache {
     /// A dropped block, as it is.
     #[inline]
-    pub(crate) fn reuse(&mut self, bytes: usize, taker: Taker) -> Option<Block> {
-        if let Some(block) = taker.capture.and_then(|id| self.reuse_in(id, bytes)) {
+    pub(crate) fn reuse(
+        &mut self,
+        bytes: usize,
+        stream: usize,
+        capture: Option<u64>,
+    ) -> Option<Block> {
+        if let Some(block) = capture.and_then(|id| self.reuse_in(id, bytes)) {
             return Some(block);
         }
-        let block = self.recent.get_mut(&(taker.stream, bytes))?.pop()?;
+        let block = self.recent.get_mut(&(stream, bytes))?.pop()?;
         self.note_use(bytes);
         Some(block)
     }
 
     /// A block that was both taken and dropped in this capture has nothing in it that a launch of
-    /// the graph needs. One that was taken earlier may well have.
+    /// the graph needs. One that was taken earlier, or that another graph uses, may well have.
     fn reuse_in(&mut self, capture: u64, bytes: usize) -> Option<Block> {
         let sizes = (self.in_graphs.iter().enumerate())
-            .filter(|(_, (_, taken_in))| *taken_in == Some(capture))
-            .map(|(place, (block, _))| (block.span().len(), place));
+            .filter(|(_, block)| block.private_to.load(Relaxed) == capture)
+            .map(|(place, block)| (block.span().len(), place));
         let fitting = sizes.filter(|&(size, _)| size >= bytes && size / 4 < bytes);
-        Some(self.in_graphs.swap_remove(fitting.min()?.1).0)
+        Some(self.in_graphs.swap_remove(fitting.min()?.1))
     }
 
     /// A new block from the smallest unused range that fits.
@@ -136,23 +133,20 @@ impl Cache {
 
     /// Takes back a block whose buffer has been dropped.
     #[inline]
-    pub(crate) fn give_back(&mut self, block: Block, taker: Taker) {
+    pub(crate) fn give_back(&mut self, block: Block, stream: usize) {
         if is_in_graph(&block) {
-            return self.in_graphs.push((block, taker.capture));
+            return self.in_graphs.push(block);
         }
         let bytes = block.span().len();
         self.usage.used -= bytes;
-        (self.recent.entry((taker.stream, bytes)).or_default()).push(block);
+        (self.recent.entry((stream, bytes)).or_default()).push(block);
     }
 
     /// Notices the blocks whose graphs are gone. They are for no stream in particular.
     pub(crate) fn sweep(&mut self) {
-        let unused = self
-            .in_graphs
-            .extract_if(.., |(block, _)| !is_in_graph(block));
-        for (block, capture) in Vec::from_iter(unused) {
-            let stream = usize::MAX;
-            self.give_back(block, Taker { stream, capture });
+        let unused = self.in_graphs.extract_if(.., |block| !is_in_graph(block));
+        for block in Vec::from_iter(unused) {
+            self.give_back(block, usize::MAX);
         }
     }
 

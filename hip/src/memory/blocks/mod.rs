@@ -5,5 +5,5 @@ mod lease;
 mod ranges;
 
 pub use self::cache::AllocatorUsage;
-pub(super) use self::cache::{Block, Cache, Reach, SMALL_BYTES, Taker};
+pub(super) use self::cache::{Block, Cache, Reach, SMALL_BYTES};
 pub(super) use self::lease::Lease;

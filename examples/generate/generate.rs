@@ -30,7 +30,7 @@ pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error + S
 /// Returns the message as an error unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $message:literal) => {
-        let true = $condition else {
+        let true = ($condition) else {
             return Err(format!($message).into());
         };
     };
