@@ -139,12 +139,14 @@ fn count_hip() -> Result<()> {
         let mut raw_allocation = || R::allocate(&mut memory, BYTES).and_then(|()| R::free(memory));
         count_warm(&mut raw_allocation)?;
         count_warm(|| {
-            Ok(drop(black_box(DeviceBuffer::<u8>::uninit(
-                rig.device, BYTES,
-            )?)))
+            black_box(DeviceBuffer::<u8>::uninit(rig.device, BYTES)?);
+            Ok(())
         })?;
         count_warm(&mut raw_allocation)?;
-        count_warm(|| Ok(drop(black_box(allocator.uninit::<u8>(&first, BYTES)?))))
+        count_warm(|| {
+            black_box(allocator.uninit::<u8>(&first, BYTES)?);
+            Ok(())
+        })
     }
 }
 

@@ -211,8 +211,8 @@ pub(crate) fn small(bench: &mut Bench, rig: &Rig) -> Result<()> {
         ldc: 64,
     };
     let mut theirs = || {
-        // SAFETY: the three matrices have this size.
         let calls = time(repeats, || {
+            // SAFETY: the three matrices have this size.
             Ok(unsafe { blas.gemm(config, &a, &b, &mut c) }?)
         })?;
         Ok(stream.synchronize().map(|()| calls)?)

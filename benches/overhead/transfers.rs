@@ -109,7 +109,8 @@ pub(crate) fn download<R: Raw>(bench: &mut Bench, rig: &Rig) -> Result<()> {
         },
         &mut || {
             time(repeats, || {
-                Ok(drop(black_box(stream.start_download(&buffer)?.wait()?)))
+                black_box(stream.start_download(&buffer)?.wait()?);
+                Ok(())
             })
         },
         None,

@@ -82,10 +82,7 @@ pub(crate) fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<()> {
     let temperature = options.temperature;
-    ensure!(
-        temperature >= 0.0,
-        "the temperature is {temperature}, and must be 0 or more"
-    );
+    ensure!(temperature >= 0.0, "the temperature must be 0 or more");
     let default_cache = || download::default_cache("rocm-generate");
     let cache = options.cache.clone().map_or_else(default_cache, Ok)?;
     let stream = Stream::new(Device::new(0)?)?;

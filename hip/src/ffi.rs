@@ -1,13 +1,12 @@
 //! The one route to C: statuses become errors, and text crosses in both directions.
 
 use std::ffi::{CStr, CString, c_char};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hip_sys::{LoadError, hipError_t};
 
 use crate::error::{Error, ErrorKind, Result};
 
-pub(crate) use binding_base::{call, clear_last_error};
+pub(crate) use binding_base::{call, clear_last_error, lock};
 
 #[inline(always)]
 pub(crate) fn check(function: &'static str, status: Result<hipError_t, LoadError>) -> Result<()> {
@@ -85,8 +84,3 @@ unsafe impl<T> Send for Handle<T> {}
 // SAFETY: HIP locks its streams, events, modules and pools itself. It does not lock graphs, whose
 // wrappers use a mutex or `&mut self`.
 unsafe impl<T> Sync for Handle<T> {}
-
-/// Locks, ignoring poison: no update under our locks can be left half done, and `Drop` must not panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

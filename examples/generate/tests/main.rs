@@ -204,7 +204,14 @@ fn a_steady_token_is_one_graph_launch_and_one_read() {
         calls.filter(|(name, _)| *name != "hipGetDevice").unzip();
     assert_eq!(
         names,
-        ["hipGraphLaunch", "hipMemcpyAsync", "hipStreamSynchronize"]
+        [
+            "hipEventCreateWithFlags",
+            "hipMemcpyAsync",
+            "hipEventRecord",
+            "hipGraphLaunch",
+            "hipEventSynchronize",
+            "hipEventDestroy"
+        ]
     );
     assert!(arguments[1].contains(", 4, "), "{}", arguments[1]);
 }

@@ -320,11 +320,8 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
             return Ok(());
         }
         let mut workspace = self.workspace.get(self.workspace_bytes)?;
-        let operands = [
-            input,
-            output.unwrap_or(input),
-            Operand::write("the workspace", &mut *workspace),
-        ];
+        let scratch = Operand::write("the workspace", &mut *workspace);
+        let operands = [input, output.unwrap_or(scratch), scratch];
         // SAFETY: the slices have the plan's types and sizes, and the workspace has its size. The
         // library reads the work area's address during the call.
         self.bound
@@ -332,7 +329,7 @@ impl<I: Transform<O>, O: Pod> Plan<I, O> {
                 if self.workspace_bytes > 0 {
                     call!(hipfftSetWorkArea(raw, workspace))?;
                 }
-                I::execute(raw, from, to, direction)
+                I::execute(raw, from, output.map_or(from, |_| to), direction)
             })
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Call<'a> {
             source: source.map(Access::read),
             target: target.map(Access::write),
             copy,
-            stream: Cell::new(null_mut()),
+            stream: Cell::new(on.stream().as_raw()),
         })
     }
 
@@ -66,8 +66,8 @@ impl<'a> Call<'a> {
     }
 
     /// # Safety
-    /// The communicator is alive and its device current. The queue that the call has entered is still
-    /// open and is ordered for its slices, and the other ranks of this process agree.
+    /// The communicator is alive and its device current. The stream, or the open queue that the call
+    /// has entered, is ordered for its slices, and the other ranks of this process agree.
     pub(crate) unsafe fn make(&self) -> Result<()> {
         let (n, ty) = (self.count, self.data_type.as_raw());
         let target = self.target.map_or(null_mut(), |target| target.as_ptr());

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use binding::{call, ensure};
+use binding::{call, ensure, lock};
 use hip::{Allocator, Stream};
 use rccl_sys::ncclComm_t;
 
 use crate::link::{Link, Owner};
-use crate::wait::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// One rank's end of a set of ranks, on one stream.

@@ -7,13 +7,13 @@ use std::ffi::c_int;
 use std::sync::{Arc, Mutex, atomic::Ordering::Relaxed};
 use std::{mem, ptr::null_mut, slice, time::Duration};
 
-use binding::{bail, call, ensure, int};
+use binding::{bail, call, ensure, int, lock};
 use hip::Stream;
 use rccl_sys::{NCCL_SPLIT_NOCOLOR, NCCL_VERSION_CODE, ncclComm_t, ncclConfig_t};
 
 use crate::kind::require_rank;
 use crate::link::{Owner, Set, attempt_all};
-use crate::wait::{lock, spawn, wait};
+use crate::wait::{spawn, wait};
 use crate::{Communicator, Result, UniqueId};
 
 /// Options for a new [`Communicator`]. A split inherits them.

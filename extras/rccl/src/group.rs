@@ -31,20 +31,18 @@ pub fn group<'a, R>(collect: impl FnOnce(&mut Group<'a>) -> Result<R>) -> Result
     make_all(&group.calls).map(|()| value)
 }
 
+/// A call that has no other party in this process, and repeats its slices' last use, takes a short path.
 pub(crate) fn make_one(call: Call<'_>) -> Result<()> {
-    let on = call.on;
-    let is_alone = !on.has_neighbours && call.kind.peer() != Some(on.rank());
-    let accesses: &[_] = match call.accesses() {
-        [Some(source), Some(target), None] if is_alone => &[source, target],
-        [Some(only), None, None] | [None, Some(only), None] if is_alone => &[only],
-        _ => return make_all(&[call]),
+    let (on, stream) = (call.on, call.on.stream());
+    // SAFETY: the attempt keeps the communicator alive, and `repeat` has found the stream ordered.
+    let make = || on.link().attempt(|| unsafe { call.make() });
+    let made = match call.accesses() {
+        _ if on.has_neighbours || call.kind.peer() == Some(on.rank()) => None,
+        [Some(source), Some(target), None] => stream.repeat([source, target], make),
+        [Some(only), None, None] | [None, Some(only), None] => stream.repeat([only], make),
+        _ => None,
     };
-    on.stream().enqueue(accesses, |queue| {
-        call.enter(queue);
-        // SAFETY: the attempt keeps the communicator alive, and no other party is in this process.
-        on.link().attempt(|| unsafe { call.make() })
-    })??;
-    on.watch()
+    made.map_or_else(|| make_all(&[call]), |made| made.and_then(|()| on.watch()))
 }
 
 fn make_all(calls: &[Call<'_>]) -> Result<()> {

@@ -7,11 +7,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::{ptr, sync::Mutex};
 
-use binding::{bail, ensure};
+use binding::{bail, ensure, lock};
 
 use crate::call::Call;
 use crate::kind::Kind;
-use crate::wait::lock;
 use crate::{DataType, Result};
 
 /// The sender and the receiver.

@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use binding::{call, check};
+use binding::{call, check, lock};
 use hip::{Device, Event};
 use rccl_sys::{ncclComm, ncclResult_t};
 
 use crate::ledger::Ledger;
-use crate::wait::{lock, spawn, wait};
+use crate::wait::{spawn, wait};
 use crate::{Error, Result};
 
 /// The most unfinished calls under a time limit. Many more would fill a queue and block inside RCCL,

@@ -1,7 +1,8 @@
 //! The compiled kernels of one device and element type, and the memory that they work in.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
+use binding::lock;
 use hip::{
     Attribute, Device, DeviceBuffer, DeviceSlice, DeviceSliceMut, In, Kernel, LaunchConfig, Module,
     Out, PinnedBuffer, Stream,
@@ -161,9 +162,4 @@ impl Scanner {
         }
         Ok(())
     }
-}
-
-/// Nothing that is done under these locks can leave their data half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

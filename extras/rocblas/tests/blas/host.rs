@@ -181,10 +181,6 @@ impl Rig {
         self.blas.stream()
     }
 
-    pub(crate) fn is_on_nvidia(&self) -> bool {
-        self.blas.device().arch().unwrap().starts_with("sm_")
-    }
-
     pub(crate) fn perform(&self, operation: impl FnOnce(&Handle) -> Result<()>) -> Result<()> {
         let Some(other) = &self.replay_on else {
             return operation(&self.blas);

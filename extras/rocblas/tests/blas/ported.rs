@@ -10,7 +10,7 @@ use testkit::{Rng, Trial};
 use crate::checks::{self, Level1};
 use crate::host::Op::{C, N, T};
 use crate::host::{Op, Place, Rig, Z, z};
-use crate::seeded::{aligned_for_cublas, is_thorough};
+use crate::seeded::is_thorough;
 
 /// Runs the body for `$count` of the combinations of the lists.
 macro_rules! grid {
@@ -90,9 +90,7 @@ const GEMM_REAL: [Gemm; 6] = [
     checks::gemm::<f32, f32>,
     checks::gemm::<f64, f64>,
 ];
-const GEMM_INT8: [Gemm; 1] = [|rig, places, factors| {
-    checks::gemm::<i8, i32>(rig, aligned_for_cublas::<i8>(rig, places), factors)
-}];
+const GEMM_INT8: [Gemm; 1] = [checks::gemm::<i8, i32>];
 const GEMM_COMPLEX: [Gemm; 2] = [
     checks::gemm::<Complex32, Complex32>,
     checks::gemm::<Complex64, Complex64>,
@@ -254,8 +252,7 @@ fn strided_batched(types: &[Gemm]) -> Result<()> {
     grid!(32; check in types, (size, steps) in sizes, ops in GEMM_OPS, factors in all_factors, count in [0, 3] => {
         let single = gemm_places(ops, size);
         let places = std::array::from_fn(|index| single[index].batch(count, steps[index]));
-        let seen = if types.len() == 1 { aligned_for_cublas::<i8>(&rig, places) } else { places };
-        unless_invalid(&seen, check(&rig, places, factors))
+        unless_invalid(&places, check(&rig, places, factors))
     })
 }
 

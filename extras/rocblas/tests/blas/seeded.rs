@@ -95,30 +95,6 @@ fn sweep(mut round: impl FnMut(&Rig, &mut Problems) -> Result<()>) -> Result<()>
     })
 }
 
-/// cuBLAS takes `i8` only at addresses and strides that are multiples of 4.
-pub(crate) fn aligned_for_cublas<I: Number>(rig: &Rig, places: [Place; 3]) -> [Place; 3] {
-    let [a, b, c] = places;
-    let align = |place: Place| {
-        let stride = place.stride.max(place.lines().1).max(1).next_multiple_of(4);
-        let batch_stride = if place.batch_stride == 0 {
-            0
-        } else {
-            stride * place.lines().0
-        };
-        Place {
-            stride,
-            batch_stride,
-            offset: 0,
-            ..place
-        }
-    };
-    if size_of::<I>() == 1 && rig.is_on_nvidia() {
-        [align(a), align(b), c]
-    } else {
-        places
-    }
-}
-
 fn gemm<I: Number, O: Number + ProductOf<I, Compute: Number>>() -> Result<()> {
     sweep(|rig, next| {
         let (m, n, k, count) = (
@@ -137,7 +113,7 @@ fn gemm<I: Number, O: Number + ProductOf<I, Compute: Number>>() -> Result<()> {
             }
         });
         let c = next.batched(c, count);
-        checks::gemm::<I, O>(rig, aligned_for_cublas::<I>(rig, [a, b, c]), next.factors())
+        checks::gemm::<I, O>(rig, [a, b, c], next.factors())
     })
 }
 

@@ -1,5 +1,6 @@
 //! rocBLAS over cuBLAS.
 
+mod bytes;
 mod gemm;
 mod handle;
 mod routines;

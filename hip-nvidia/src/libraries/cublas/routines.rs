@@ -66,7 +66,7 @@ enums! {
 }
 
 /// Each row has a routine's parameters, over the element `T` and its real part `R`, and its two
-/// names for each of the four precisions.
+/// names for each of the four precisions. A statement after the parameters runs first.
 macro_rules! routines {
     ($($parameters:tt $($s:ident $cu_s:ident)?, $($d:ident $cu_d:ident)?, $c:ident $cu_c:ident, $z:ident $cu_z:ident;)+) => {
         routines!(@precision single f32, f32; $($($s $cu_s $parameters)?)+);
@@ -74,18 +74,22 @@ macro_rules! routines {
         routines!(@precision complex rocblas_float_complex, f32; $($c $cu_c $parameters)+);
         routines!(@precision double_complex rocblas_double_complex, f64; $($z $cu_z $parameters)+);
     };
-    (@precision $module:ident $element:ty, $real:ty; $($ours:ident $theirs:ident ($($argument:ident: $type:ty),+))+) => {
+    (@precision $module:ident $element:ty, $real:ty; $($ours:ident $theirs:ident ($($argument:ident: $type:ty),+ $(; $context:ident => $first:stmt)?))+) => {
         mod $module {
             use super::*;
 
             type T = $element;
             type R = $real;
+            const PARTS: usize = size_of::<T>() / size_of::<R>();
 
             export! {
                 in rocblas_sys;
                 -> rocblas_status, through finish {$(
                     fn $ours(handle: rocblas_handle, $($argument: $type),+) {
-                        on(handle, |cublas| cu!(cublas::$theirs(cublas, $($argument.translate()?),+)))
+                        on(handle, |context| {
+                            $(let $context = context; $first)?
+                            cu!(cublas::$theirs(context.cublas, $($argument.translate()?),+))
+                        })
                     }
                 )+}
             }
@@ -124,10 +128,15 @@ routines! {
     (m: c_int, n: c_int, alpha: *const T, x: *const T, incx: c_int, y: *const T, incy: c_int, a: *mut T, lda: c_int)
         , , rocblas_cgerc cublasCgerc_v2, rocblas_zgerc cublasZgerc_v2;
     (side: rocblas_side, fill: rocblas_fill, op: rocblas_operation, diagonal: rocblas_diagonal, m: c_int, n: c_int,
-     alpha: *const T, a: *const T, lda: c_int, b: *mut T, ldb: c_int)
+     alpha: *const T, a: *const T, lda: c_int, b: *mut T, ldb: c_int;
+     context => if context.is_zero(alpha.cast::<R>(), PARTS) && m > 0 && n > 0 {
+        let [pitch, width] = [ldb, m].map(|count| count as usize * size_of::<T>());
+        return cu!(cuMemsetD2D8Async(b.addr() as u64, pitch, 0, width, n as usize, context.stream.cast()));
+     })
         rocblas_strsm cublasStrsm_v2, rocblas_dtrsm cublasDtrsm_v2, rocblas_ctrsm cublasCtrsm_v2, rocblas_ztrsm cublasZtrsm_v2;
     (fill: rocblas_fill, op: rocblas_operation, n: c_int, k: c_int, alpha: *const T, a: *const T, lda: c_int,
-     beta: *const T, c: *mut T, ldc: c_int)
+     beta: *const T, c: *mut T, ldc: c_int;
+     context => let k = if context.is_zero(alpha.cast::<R>(), PARTS) { 0 } else { k })
         rocblas_ssyrk cublasSsyrk_v2, rocblas_dsyrk cublasDsyrk_v2, rocblas_csyrk cublasCsyrk_v2, rocblas_zsyrk cublasZsyrk_v2;
     (op_a: rocblas_operation, op_b: rocblas_operation, m: c_int, n: c_int, alpha: *const T, a: *const T, lda: c_int,
      beta: *const T, b: *const T, ldb: c_int, c: *mut T, ldc: c_int)
