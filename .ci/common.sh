@@ -18,11 +18,12 @@ fail() {
 rocm6() { tools/with-rocm --rocm 6 --gpu software "$@"; }
 rocm7() { tools/with-rocm --rocm 7 --gpu software "$@"; }
 
-# Lists the test binaries as "NAME PATH". They are started directly, since cargo could build them again.
+# Lists the test binaries that the arguments select, or else the usual ones, as "NAME PATH". They are
+# started directly, since cargo could build them again.
 list_test_binaries() {
     local log
-    log=$(rocm6 cargo test "${test_arguments[@]}" --no-run --color never 2>&1) || fail "$log"
-    test_binaries=$(sed -n 's|^ *Executable tests/.* (\(.*/deps/\(.*\)-[0-9a-f]*\))$|\2 \1|p' <<<"$log")
+    log=$(rocm6 cargo test "${test_arguments[@]}" "$@" --no-run --color never 2>&1) || fail "$log"
+    test_binaries=$(sed -En 's#^ *Executable (tests|unittests examples)/.* \((.*/(.*)-[0-9a-f]*)\)$#\3 \2#p' <<<"$log")
 }
 
 # Runs the test binary called $1 under the command $2, with the other arguments.

@@ -1,4 +1,4 @@
-//! The application that tools/check-release builds outside the checkout: a kernel, then a model.
+//! The application that tools/check-release builds outside the checkout: a kernel, two libraries and a model.
 
 use rocm::hip::{Device, Module, Out, Stream};
 use rocm::migraphx::{Argument, OnnxOptions, Program, Target};
@@ -36,12 +36,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut x = stream.upload(&[1.0, -2.0])?;
     // SAFETY: each of the two threads touches one of the two elements.
     unsafe { negate.launch(&stream, rocm::hip::LaunchConfig::new(1, 2), (&mut x,)) }?;
-    let x = Argument::from_vec(&[2], stream.download(&x)?)?;
+    let mut doubled = stream.zeros(2)?;
+    rocm::rocblas::Handle::new(&stream)?.axpy(2.0, &x, &mut doubled)?;
+    rocm::rocrand::Generator::new(&stream, 1)?.uniform(&mut x)?;
+    assert!(stream.download(&x)?.iter().all(|x| (0.0..=1.0).contains(x)));
+    let x = Argument::from_vec(&[2], stream.download(&doubled)?)?;
 
     let mut model =
         Program::parse_onnx_buffer(&relu_model(), &OnnxOptions::new())?.compile(Target::Gpu)?;
     let y = model.eval([("x", &x)])?[0].to_vec::<f32>()?;
-    assert_eq!(y, [0.0, 2.0]);
+    assert_eq!(y, [0.0, 4.0]);
     println!("the kernel and the model gave {y:?}");
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use binding::{call, ensure, lock};
+use binding::{bail, call, lock};
 use hip::{Allocator, Stream};
 use rccl_sys::ncclComm_t;
 
@@ -63,8 +63,8 @@ impl Communicator {
     /// Takes over a communicator that was made elsewhere, and destroys it in the end.
     ///
     /// # Safety
-    /// `raw` is alive and on the stream's device, and nothing else uses or ends it. If its set has other
-    /// ranks in this process, all agree on every call: that is not checked.
+    /// `raw` is alive, blocking and on the stream's device, and nothing else uses or ends it. If its set has
+    /// other ranks in this process, all agree on every call: that is not checked.
     pub unsafe fn from_raw(stream: &Stream, raw: ncclComm_t) -> Result<Self> {
         let owner = Owner::new(Arc::default(), stream.device(), None)?;
         owner.link.raw.store(raw, Relaxed);
@@ -102,9 +102,10 @@ impl Communicator {
     /// Changes [the time limit](crate::CommunicatorOptions::timeout) for later calls, which often need a
     /// shorter one than connecting. The error is `InvalidValue` if the communicator was made without one.
     pub fn set_timeout(&self, limit: Duration) -> Result<()> {
-        let has_one = self.owner.watcher.is_some();
-        ensure!(has_one, InvalidValue, "it was made with no time limit");
-        *lock(&self.link().timeout) = Some(limit);
+        let Some(current) = &self.link().timeout else {
+            bail!(InvalidValue, "it was made with no time limit");
+        };
+        *lock(current) = limit;
         Ok(())
     }
 

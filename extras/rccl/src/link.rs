@@ -50,7 +50,8 @@ impl Set {
 pub(crate) struct Link {
     pub set: Arc<Set>,
     pub device: Device,
-    pub timeout: Mutex<Option<Duration>>,
+    /// With none, the communicator is blocking.
+    pub timeout: Option<Mutex<Duration>>,
     /// RCCL stores it here. Null until then, and once it has ended.
     pub raw: AtomicPtr<ncclComm>,
     /// Held during each call: any thread may call a communicator, if only one does at a time.
@@ -66,7 +67,8 @@ impl Link {
         self.set.status()?;
         let turn = lock(&self.turn);
         let called = self.set.status().and_then(|()| calls());
-        let result = called.and_then(|()| wait(self.timeout(), || self.is_idle(&turn)));
+        let is_queued = || Ok(self.timeout.is_none() || self.is_idle(&turn)?);
+        let result = called.and_then(|()| wait(self.timeout(), is_queued));
         drop(turn);
         let result = result.map_err(|error| self.set.fail(error));
         // Until the abort, a thread of RCCL's could still queue the work.
@@ -74,7 +76,7 @@ impl Link {
     }
 
     pub(crate) fn timeout(&self) -> Option<Duration> {
-        *lock(&self.timeout)
+        self.timeout.as_ref().map(|limit| *lock(limit))
     }
 
     pub(crate) fn status(&self) -> Result<()> {
@@ -135,7 +137,7 @@ impl Owner {
         let link = Arc::new(Link {
             set,
             device,
-            timeout: Mutex::new(limit),
+            timeout: limit.map(Mutex::new),
             raw: AtomicPtr::default(),
             turn: Mutex::default(),
             ending: OnceLock::new(),

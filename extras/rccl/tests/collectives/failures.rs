@@ -69,14 +69,16 @@ fn after_the_kill(warm_up: bool, lonely: impl FnOnce(&Communicator) -> Result<()
 fn a_peer_is_killed() {
     isolated(2, || {
         after_the_kill(true, |on| {
-            let mut data = on.stream().zeros::<f32>(100)?;
+            let (mut data, start) = (on.stream().zeros::<f32>(100)?, Instant::now());
             on.all_reduce_in_place(&mut data, Reduction::Sum)?;
             let completion = on.completion()?;
             // More calls than any queue has room for.
             let flood =
                 (0..100_000).try_for_each(|_| on.all_reduce_in_place(&mut data, Reduction::Sum));
             assert!(flood.is_err());
-            // A wait that knows nothing of the communicator ends too.
+            eprintln!("the calls failed after {:.1?}", start.elapsed());
+            // A wait that knows nothing of the communicator ends too. Each queued kernel first spins
+            // for a while, which takes the software GPU a second.
             on.stream().synchronize()?;
             block_on(completion)
         })
