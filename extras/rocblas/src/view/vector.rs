@@ -44,8 +44,11 @@ impl<D> VectorView<D> {
             InvalidValue,
             "a vector's stride must be at least 1"
         );
-        let what = format_args!("a vector of {len} with a stride of {stride}");
-        require_extent(what, extent([(len, stride)]), available)?;
+        require_extent(
+            format_args!("a vector of {len} with a stride of {stride}"),
+            extent([(len, stride)]),
+            available,
+        )?;
         let stride = int("the stride", stride)?;
         Ok(Self { data, len, stride })
     }

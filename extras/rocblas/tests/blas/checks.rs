@@ -207,8 +207,10 @@ pub(crate) fn trsm<T: Full>(
     let x: Vec<_> = (0..flip(places[1].rows, places[1].columns).1)
         .map(solve)
         .collect();
+    // Each unknown inherits the rounding of those before it.
+    let magnitude = alpha.norm() * (size as f64 / 256.0).sqrt().max(1.0);
     expect(rig, ("trsm", how, places, alpha), &b, |_, i, j| {
-        Some((x[flip(i, j).1][flip(i, j).0], alpha.norm()))
+        Some((x[flip(i, j).1][flip(i, j).0], magnitude))
     })
 }
 
