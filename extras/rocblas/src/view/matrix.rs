@@ -84,6 +84,16 @@ impl<D> MatrixView<D> {
     }
 }
 
+macro_rules! packed {
+    ($slice:ident, $($order:ident),+) => {$(
+        #[doc = concat!("The start of `data`, as [`Layout::", stringify!($order), "`].")]
+        #[inline]
+        pub fn $order(data: impl Into<$slice<'a, T>>, rows: usize, columns: usize) -> Result<Self> {
+            Self::new(data, Layout::$order(rows, columns))
+        }
+    )+};
+}
+
 impl<'a, T: Element> Matrix<'a, T> {
     /// `data` as `layout` describes it.
     ///
@@ -98,25 +108,7 @@ impl<'a, T: Element> Matrix<'a, T> {
         Ok(Self { data, shape })
     }
 
-    /// The start of `data`, as [`Layout::row_major`].
-    #[inline]
-    pub fn row_major(
-        data: impl Into<DeviceSlice<'a, T>>,
-        rows: usize,
-        columns: usize,
-    ) -> Result<Self> {
-        Self::new(data, Layout::row_major(rows, columns))
-    }
-
-    /// The start of `data`, as [`Layout::column_major`].
-    #[inline]
-    pub fn column_major(
-        data: impl Into<DeviceSlice<'a, T>>,
-        rows: usize,
-        columns: usize,
-    ) -> Result<Self> {
-        Self::new(data, Layout::column_major(rows, columns))
-    }
+    packed!(DeviceSlice, row_major, column_major);
 
     /// The conjugate transpose, which for real numbers is [`t`](Self::t).
     ///
@@ -158,25 +150,7 @@ impl<'a, T: Element> MatrixMut<'a, T> {
         Ok(Self { data, shape })
     }
 
-    /// The start of `data`, as [`Layout::row_major`].
-    #[inline]
-    pub fn row_major(
-        data: impl Into<DeviceSliceMut<'a, T>>,
-        rows: usize,
-        columns: usize,
-    ) -> Result<Self> {
-        Self::new(data, Layout::row_major(rows, columns))
-    }
-
-    /// The start of `data`, as [`Layout::column_major`].
-    #[inline]
-    pub fn column_major(
-        data: impl Into<DeviceSliceMut<'a, T>>,
-        rows: usize,
-        columns: usize,
-    ) -> Result<Self> {
-        Self::new(data, Layout::column_major(rows, columns))
-    }
+    packed!(DeviceSliceMut, row_major, column_major);
 
     /// Some rows and columns, of each matrix in the batch.
     ///
