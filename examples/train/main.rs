@@ -3,13 +3,14 @@
 //! With `--diverge` the learning rate grows at each step, until the handle's numerics check names
 //! the layer that blew up.
 //!
-//! `--devices N` shares each batch among that many devices. If `WORLD_SIZE` is
+//! With the feature `rccl`, `--devices N` shares each batch among that many devices. If `WORLD_SIZE` is
 //! set, this process is instead the one rank that a launcher has named.
 
 #![forbid(unsafe_code)]
 
 mod data;
 mod network;
+#[cfg(feature = "rccl")]
 mod parallel;
 mod training;
 
@@ -39,8 +40,12 @@ fn run(diverge: bool, devices: Option<usize>) -> Result<Vec<f32>> {
         (Some(_), Some(_)) => {
             Err("WORLD_SIZE is set, so each process has one device; leave out --devices".into())
         }
+        #[cfg(feature = "rccl")]
         (Some(count), None) => parallel::on_devices(count, diverge),
+        #[cfg(feature = "rccl")]
         (None, Some(_)) => parallel::as_launched(diverge),
+        #[cfg(not(feature = "rccl"))]
+        _ => Err("training on several devices needs `--features rccl`".into()),
     }
 }
 

@@ -15,6 +15,7 @@ binding::error_kinds! {
 
 binding::library_error!();
 
+#[doc(hidden)]
 impl binding::FromStatus<Status> for Error {
     fn is_success(status: &Status) -> bool {
         matches!(*status, Status::ncclSuccess | Status::ncclInProgress)
