@@ -200,8 +200,9 @@ fn a_steady_token_is_one_graph_launch_and_one_read() {
         .lines()
         .filter_map(|line| line.split_once(" ( "));
     let calls = entries.map(|(start, arguments)| (start.rsplit(' ').next().unwrap(), arguments));
-    let (names, arguments): (Vec<_>, Vec<_>) =
-        calls.filter(|(name, _)| *name != "hipGetDevice").unzip();
+    let (names, arguments): (Vec<_>, Vec<_>) = calls
+        .filter(|(name, _)| !name.starts_with("hipGetDevice"))
+        .unzip();
     assert_eq!(
         names,
         [

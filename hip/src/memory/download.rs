@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use hip_sys::hipMemcpyKind;
 
 use super::copy::host_vector;
+use super::growable;
 use super::slice::DeviceSlice;
 use crate::error::Result;
 use crate::ffi::call;
@@ -69,6 +70,7 @@ impl Stream {
         };
         let (from, kind) = (Access::read(source), hipMemcpyKind::hipMemcpyDefault);
         if let bytes @ 1.. = from.size_in_bytes() {
+            growable::require_mapped([Some(from.touch), None], self.device())?;
             self.submit(Route::Copy, [from.touch], |stream| {
                 let to = download.pages.insert(Pages::new(bytes)?).as_ptr();
                 // SAFETY: both have `bytes` bytes, and the download keeps the pages for the copy.

@@ -5,6 +5,7 @@ use hip_sys::hipMemcpyKind;
 
 use super::buffer::PinnedBuffer;
 use super::copy::require_same_length;
+use super::growable;
 use super::slice::DeviceSliceMut;
 use crate::error::Result;
 use crate::ffi::call;
@@ -47,6 +48,7 @@ impl Stream {
     }
 
     fn write_bytes(&self, source: &[u8], target: Access<'_>) -> Result<()> {
+        growable::require_mapped([None, Some(target.touch)], self.device())?;
         let route = match self.is_capturing() {
             true => Route::Immediate,
             false => Route::Copy,

@@ -109,15 +109,33 @@ fn another_device_can_copy_it() {
 
 fn another_device_can_write_and_download_it() {
     second_device();
-    testkit::isolated(&[softgpu::UNLIKE], || {
-        let (here, there) = (stream(), Stream::new(second_device()).unwrap());
-        let mut buffer = grown(&here).unwrap();
+    delayed(|| {
+        let (here, there) = (stream(), Stream::new(second_device())?);
+        let (mut buffer, mut plain) = (grown(&here)?, here.zeros::<u32>(4)?);
         for (value, stream) in [(1, &here), (2, &there)] {
-            let mut around = buffer.slice_mut(STEP - 2..STEP + 2).unwrap();
-            stream.write(&[value; 4], &mut around).unwrap();
-            let download = stream.start_download(&around).unwrap();
-            assert_eq!(download.wait().unwrap(), [value; 4]);
+            stream.write(&[value; 4], &mut plain)?;
+            assert_eq!(stream.start_download(&plain)?.wait()?, [value; 4]);
+
+            let mut around = buffer.slice_mut(STEP - 2..STEP + 2)?;
+            let written = stream.write(&[value; 4], &mut around);
+            let download = stream.start_download(&around);
+            if stream == &here || there.device().can_access_peer(device())? {
+                written?;
+                assert_eq!(download?.wait()?, [value; 4]);
+            } else {
+                refused(
+                    written,
+                    ErrorKind::DeviceMismatch,
+                    "by way of a plain buffer",
+                );
+                refused(
+                    download,
+                    ErrorKind::DeviceMismatch,
+                    "by way of a plain buffer",
+                );
+            }
         }
+        Ok(())
     });
 }
 
