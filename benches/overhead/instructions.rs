@@ -52,7 +52,10 @@ fn totals(job: &str, repeats: usize, leaving_out: &[&str]) -> Result<Vec<f64>> {
         .args(toggles)
         .args(["zero-before", "dump-after"].map(|action| format!("--{action}={section}")))
         .arg(format!("--callgrind-out-file={}", profile.display()))
-        .envs((job == "GEMM with one device").then_some(("HIP_VISIBLE_DEVICES", "0")))
+        .envs(
+            job.ends_with("one device")
+                .then_some(("HIP_VISIBLE_DEVICES", "0")),
+        )
         .arg(env::current_exe()?)
         .arg("--instructions")
         .env(JOB, job)
@@ -153,7 +156,7 @@ fn count_hip() -> Result<()> {
 pub(crate) fn report(bench: &Bench) -> Result<()> {
     match env::var(JOB).as_deref() {
         Ok("HIP") => count_hip(),
-        Ok("MIOpen") => layers::each(|job| count_warm(job)),
+        Ok(job) if job.starts_with("MIOpen") => layers::each(|job| count_warm(job)),
         Ok(job) if job.starts_with("GEMM") => {
             let stream = Stream::new(rocm::hip::Device::new(0)?)?;
             let mut product = crate::products::Product::new(&stream, 8, |value| value)?;
@@ -190,12 +193,18 @@ pub(crate) fn report(bench: &Bench) -> Result<()> {
             if layers::JOBS.iter().any(|job| bench.wants(job)) {
                 // MIOpen compiles and stores its kernels here, and not under callgrind.
                 layers::each(|job| job())?;
-                for (job, pair) in layers::JOBS
-                    .iter()
-                    .zip(totals("MIOpen", 100, &[])?.chunks(2))
-                {
-                    let (raw, ours) = (pair[0] / 100.0, pair[1] / 100.0);
-                    println!("| {job} | {raw:.0} | {ours:.0} | {:.3} times |", ours / raw);
+                let whole = totals("MIOpen with one device", 100, &[])?;
+                for devices in ["one device", "every device"] {
+                    // What MIOpen itself takes varies with the state of the heap.
+                    let outside = totals(&format!("MIOpen with {devices}"), 100, &layers::CALLS)?;
+                    for (index, job) in layers::JOBS.iter().enumerate() {
+                        let raw = whole[2 * index] / 100.0;
+                        let ours = raw + (outside[2 * index + 1] - outside[2 * index]) / 100.0;
+                        let ratio = ours / raw;
+                        println!(
+                            "| {job} with {devices} | {raw:.0} | {ours:.0} | {ratio:.3} times |"
+                        );
+                    }
                 }
             }
             let job = "MIGraphX eval of one add on ref";

@@ -9,6 +9,10 @@ use rocm::miopen::{Activation, Algorithm, Convolution, ConvolutionPlan, Handle, 
 use crate::harness::Result;
 
 pub(crate) const JOBS: [&str; 2] = ["MIOpen convolution", "MIOpen activation"];
+pub(crate) const CALLS: [&str; 2] = [
+    "miopenConvolutionForwardImmediate",
+    "miopenActivationForward",
+];
 
 fn check(status: std::result::Result<miopenStatus_t, sys::LoadError>) -> Result<()> {
     match status? {

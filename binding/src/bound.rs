@@ -69,7 +69,40 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
         operands: [Operand<'_>; N],
         work: impl FnOnce(*mut T, [*mut c_void; N], &Queue) -> Result<R, E>,
     ) -> Result<R, E> {
-        for Operand { name, access } in &operands {
+        self.require_local(&operands)?;
+        let pointers = operands.each_ref().map(Operand::as_ptr);
+        gathered(&operands, None, |accesses| {
+            self.enqueue(accesses, |raw, queue| work(raw, pointers, queue))?
+        })
+    }
+
+    /// [`run`](Self::run) by way of [`repeat`](Self::repeat), whose rules hold for `work`. The call
+    /// also has the access `hidden`, without being told where that is.
+    #[inline(always)]
+    pub fn run_often<const N: usize>(
+        &self,
+        operands: [Operand<'_>; N],
+        hidden: Option<Access<'_>>,
+        work: impl FnOnce(*mut T, [*mut c_void; N]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (pointers, mut work) = (std::array::from_fn(|n| operands[n].as_ptr()), Some(work));
+        let mut call = || work.take().map_or(Ok(()), |work| work(self.raw, pointers));
+        gathered(
+            &operands,
+            hidden,
+            #[inline(always)]
+            |accesses| {
+                self.stream.repeat(accesses, &mut call).unwrap_or_else(|| {
+                    self.require_local(&operands)?;
+                    self.enqueue(accesses, |_, _| call())?
+                })
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn require_local(&self, operands: &[Operand<'_>]) -> Result<(), E> {
+        for Operand { name, access } in operands {
             if let Some(access) = access
                 && access.device() != self.device()
                 && matches!(
@@ -80,18 +113,7 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
                 self.require_device(name, access.device())?;
             }
         }
-        let pointers = operands.each_ref().map(Operand::as_ptr);
-        // The accesses are gathered at the front of an array, which spares an allocation.
-        let present = operands.iter().filter_map(|operand| operand.access);
-        let mut slots = present.clone().next().map(|first| [first; N]);
-        let slots = slots.as_mut().map_or(&mut [][..], |slots| slots);
-        let mut filled = 0;
-        for access in present {
-            slots[filled] = access;
-            filled += 1;
-        }
-        let accesses = &slots[..filled];
-        self.enqueue(accesses, |raw, queue| work(raw, pointers, queue))?
+        Ok(())
     }
 
     /// For the hottest calls: runs `work` at once if it only repeats earlier accesses on this stream,
@@ -104,7 +126,7 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
         work: impl FnOnce(*mut T) -> R,
     ) -> Option<R> {
         self.stream.repeat(
-            accesses,
+            &accesses,
             #[inline(always)]
             || work(self.raw),
         )
@@ -163,6 +185,26 @@ impl<T, E: From<hip::Error> + From<Refusal>> Bound<T, E> {
         }
         Ok(())
     }
+}
+
+/// Gives `then` the accesses that there are, at the front of an array, which spares an allocation.
+#[inline(always)]
+fn gathered<'a, const N: usize, R>(
+    operands: &[Operand<'a>; N],
+    further: Option<Access<'a>>,
+    then: impl FnOnce(&[Access<'a>]) -> R,
+) -> R {
+    let mut present = operands.iter().filter_map(|operand| operand.access);
+    let Some(first) = further.or_else(|| present.next()) else {
+        return then(&[]);
+    };
+    let (mut slots, mut filled) = ([[first; N]; 2], 1);
+    let slots = slots.as_flattened_mut();
+    for access in present {
+        slots[filled] = access;
+        filled += 1;
+    }
+    then(slots.get(..filled).unwrap_or(std::slice::from_ref(&first)))
 }
 
 impl<T, E> Bound<T, E> {

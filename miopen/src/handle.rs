@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::fmt;
 
-use binding::{Bound, Owned, Workspace, adopt, call, create, ensure};
+use binding::{Bound, Operand, Owned, Workspace, adopt, call, create, ensure};
 use hip::{Access, Device, DeviceBuffer, Event, Queue, Stream};
 use miopen_sys::{Version, miopenHandle, miopenHandle_t};
 
@@ -194,11 +195,21 @@ impl Handle {
         // In a nested call the outer one has declared it.
         let mut hidden = self.hidden_scratch.try_borrow_mut().ok();
         let hidden = hidden.as_deref_mut().map(Access::write);
-        if accesses.is_empty() {
-            return self.bound.enqueue(hidden.as_slice(), work);
-        }
         let accesses = Vec::from_iter(accesses.iter().copied().chain(hidden));
         self.bound.enqueue(&accesses, work)
+    }
+
+    /// Queues `work`, which gets the C handle and the operands' addresses. MIOpen selects no device
+    /// but its handle's.
+    #[inline(always)]
+    pub(crate) fn run<const N: usize>(
+        &self,
+        operands: [Operand<'_>; N],
+        work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
+    ) -> Result<()> {
+        let mut hidden = self.hidden_scratch.try_borrow_mut().ok();
+        let hidden = hidden.as_deref_mut().map(Access::write);
+        self.bound.run_often(operands, hidden, work)
     }
 
     /// The workspace, grown to at least `bytes`. Its contents are arbitrary.
@@ -207,6 +218,7 @@ impl Handle {
     }
 
     /// Whether a kernel that ends in part of a block would now lose that part.
+    #[inline]
     pub(crate) fn drops_partial_blocks(&self) -> bool {
         self.defects.graphs_drop_partial_blocks && self.stream().is_capturing()
     }

@@ -38,8 +38,8 @@ pub(crate) fn make_one(call: Call<'_>) -> Result<()> {
     let make = || on.link().attempt(|| unsafe { call.make() });
     let made = match call.accesses() {
         _ if on.has_neighbours || call.kind.peer() == Some(on.rank()) => None,
-        [Some(source), Some(target), None] => stream.repeat([source, target], make),
-        [Some(only), None, None] | [None, Some(only), None] => stream.repeat([only], make),
+        [Some(source), Some(target), None] => stream.repeat(&[source, target], make),
+        [Some(only), None, None] | [None, Some(only), None] => stream.repeat(&[only], make),
         _ => None,
     };
     made.map_or_else(|| make_all(&[call]), |made| made.and_then(|()| on.watch()))

@@ -228,14 +228,10 @@ impl Stream {
         clippy::needless_range_loop,
         reason = "an iterator keeps the array in memory"
     )]
-    pub fn repeat<const N: usize, R>(
-        &self,
-        accesses: [Access<'_>; N],
-        work: impl FnOnce() -> R,
-    ) -> Option<R> {
+    pub fn repeat<R>(&self, accesses: &[Access<'_>], work: impl FnOnce() -> R) -> Option<R> {
         let (timeline, epoch) = (&self.timeline, self.timeline.epoch());
         let mut is_repeated = !timeline.has_detour();
-        for index in 0..N {
+        for index in 0..accesses.len() {
             let Access { touch, aliased, .. } = accesses[index];
             is_repeated = is_repeated && !aliased && touch.is_repeated(timeline, epoch);
         }
@@ -243,7 +239,7 @@ impl Stream {
         let result = work();
         if timeline.epoch() != epoch {
             // Another thread has observed the stream meanwhile, perhaps before this work.
-            for index in 0..N {
+            for index in 0..accesses.len() {
                 accesses[index].touch.stamp(timeline);
             }
         }

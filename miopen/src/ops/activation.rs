@@ -88,13 +88,12 @@ impl Activation {
     ) -> Result<()> {
         let (x, y) = (x.into(), y.into());
         Operation::perform(handle, "activation forward", |operation| {
-            let input = *x.descriptor();
-            require::same("y", y.descriptor(), &input)?;
-            let operands = [Operand::input("x", x), Operand::output("y", y)];
+            require::same("y", y.descriptor(), x.descriptor())?;
+            let operands = &mut Operand::x_and_y(&x, y.into_data());
             // SAFETY: both tensors are packed, with at least as many elements as `row`.
             self.run(
                 operation,
-                &input,
+                x.descriptor(),
                 operands,
                 |raw, function, row, [x, y]| unsafe {
                     call!(miopenActivationForward(
@@ -113,7 +112,7 @@ impl Activation {
     ) -> Result<()> {
         let x = x.into();
         Operation::perform(handle, "activation forward", |operation| {
-            let (input, operands) = (*x.descriptor(), [Operand::updated("x", x)]);
+            let (input, operands) = (*x.descriptor(), &mut [Operand::updated("x", x)]);
             // SAFETY: `row` is inside the tensor, and a thread writes only the elements that it read.
             self.run(
                 operation,
@@ -144,7 +143,7 @@ impl Activation {
             require::same("y", y.descriptor(), x.descriptor())?;
             require::same("dy", dy.descriptor(), x.descriptor())?;
             require::same("dx", dx.descriptor(), x.descriptor())?;
-            let operands = [
+            let operands = &mut [
                 Operand::input("x", x),
                 Operand::input("y", y),
                 Operand::input("dy", dy),
@@ -168,11 +167,12 @@ impl Activation {
     ///
     /// MIOpen's cache key for a kernel joins the size and the height with nothing between them, so
     /// two heights could share a kernel. With rank 1 it reads past its own list of dimensions.
+    #[inline(always)]
     fn run<const N: usize>(
         &self,
         operation: &Operation<'_>,
         x: &TensorDescriptor,
-        mut operands: [Operand<'_>; N],
+        operands: &mut [Operand<'_>; N],
         call: impl Fn(
             miopenHandle_t,
             miopenActivationDescriptor_t,
@@ -186,24 +186,18 @@ impl Activation {
             return Ok(());
         }
         x.require_indexable()?;
-        let (kept, (mode, [alpha, beta, gamma])) = (&operation.handle().descriptors, self.parts());
-        let function = kept.activation.as_raw();
-        // SAFETY: the descriptor is the handle's, which no other thread can use.
-        unsafe {
-            call!(miopenSetActivationDescriptor(
-                function, mode, alpha, beta, gamma
-            ))
-        }?;
+        let kept = &operation.handle().descriptors;
+        let function = kept.activation(self.parts())?;
         let on_row =
             |len, raw, pointers| call(raw, function, kept.row(x.data_type(), len)?, pointers);
-        let rest = match operation.handle().drops_partial_blocks() {
-            true => x.len() % WHOLE_BLOCKS,
-            false => 0,
-        };
+        if !operation.handle().drops_partial_blocks() {
+            return operation
+                .run_borrowed(operands, |raw, pointers| on_row(x.len(), raw, pointers));
+        }
+        let rest = x.len() % WHOLE_BLOCKS;
         let (whole, size) = (x.len() - rest, x.data_type().size());
         if whole > 0 {
-            let operands = operands.each_mut().map(Operand::reborrow);
-            operation.run(operands, |raw, pointers| on_row(whole, raw, pointers))?;
+            operation.run_borrowed(operands, |raw, pointers| on_row(whole, raw, pointers))?;
         }
         if rest > 0 {
             let last = Rows {
@@ -212,9 +206,11 @@ impl Activation {
                 width: rest * size,
                 padded_width: WHOLE_BLOCKS * size,
             };
-            operation.run_padded(operands, last, |raw, pointers| {
-                on_row(WHOLE_BLOCKS, raw, pointers)
-            })?;
+            operation.run_padded(
+                operands.each_mut().map(Operand::reborrow),
+                last,
+                |raw, pointers| on_row(WHOLE_BLOCKS, raw, pointers),
+            )?;
         }
         Ok(())
     }
@@ -229,6 +225,7 @@ impl Activation {
     }
 
     /// MIOpen's mode, and its alpha, beta and gamma.
+    #[inline]
     pub(super) fn parts(&self) -> (miopenActivationMode_t, [f64; 3]) {
         use miopenActivationMode_t as Mode;
         match *self {

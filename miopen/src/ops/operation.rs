@@ -1,5 +1,6 @@
 //! What every operation does around its C call: device checks, ordering and numerics checks.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -11,7 +12,7 @@ use super::require;
 use crate::element::{DataType, Element};
 use crate::error::{ErrorKind, Result};
 use crate::handle::Handle;
-use crate::numerics::{NumericsOptions, check_numerics};
+use crate::numerics::{NumericsMode, NumericsOptions, check_numerics};
 use crate::report::Role;
 use crate::tensor::{TensorDescriptor, TensorView, TensorViewMut};
 
@@ -32,7 +33,7 @@ pub(super) struct Rows {
 pub(super) struct Operand<'a> {
     name: &'static str,
     /// `None` for memory whose contents are MIOpen's own business.
-    descriptor: Option<TensorDescriptor>,
+    descriptor: Option<Cow<'a, TensorDescriptor>>,
     data: Data<'a>,
 }
 
@@ -51,29 +52,49 @@ impl<'a> Operand<'a> {
         data: Data::Absent,
     };
 
+    #[inline(always)]
     pub(super) fn input<T: Element>(name: &'static str, view: TensorView<'a, T>) -> Self {
         Self {
             name,
-            descriptor: Some(*view.descriptor()),
+            descriptor: Some(Cow::Owned(*view.descriptor())),
             data: Data::Read(view.data().as_bytes()),
         }
     }
 
+    #[inline(always)]
     pub(super) fn output<T: Element>(name: &'static str, view: TensorViewMut<'a, T>) -> Self {
         Self {
             name,
-            descriptor: Some(*view.descriptor()),
+            descriptor: Some(Cow::Owned(*view.descriptor())),
             data: Data::Written(view.into_data().into_bytes()),
         }
     }
 
     /// Both an input and an output.
+    #[inline(always)]
     pub(super) fn updated<T: Element>(name: &'static str, view: TensorViewMut<'a, T>) -> Self {
         Self {
             name,
-            descriptor: Some(*view.descriptor()),
+            descriptor: Some(Cow::Owned(*view.descriptor())),
             data: Data::Updated(view.into_data().into_bytes()),
         }
+    }
+
+    /// An input and an output of one shape, which is not copied: that would show beside a small kernel.
+    #[inline(always)]
+    pub(super) fn x_and_y<T: Element>(
+        x: &'a TensorView<'_, T>,
+        y: DeviceSliceMut<'a, T>,
+    ) -> [Self; 2] {
+        let operand = |name, data| Self {
+            name,
+            descriptor: Some(Cow::Borrowed(x.descriptor())),
+            data,
+        };
+        [
+            operand("x", Data::Read(x.data().as_bytes())),
+            operand("y", Data::Written(y.into_bytes())),
+        ]
     }
 
     pub(super) fn scratch(name: &'static str, bytes: impl Into<DeviceSliceMut<'a, u8>>) -> Self {
@@ -93,6 +114,7 @@ impl<'a> Operand<'a> {
     }
 
     /// The operand, if it is a tensor with the type, dimensions and layout of `expected`.
+    #[inline(always)]
     pub(super) fn fitting(self, expected: &TensorDescriptor) -> Result<Self> {
         if let Some(descriptor) = &self.descriptor {
             require::same(self.name, descriptor, expected)?;
@@ -109,7 +131,7 @@ impl<'a> Operand<'a> {
         };
         Operand {
             name: self.name,
-            descriptor: self.descriptor,
+            descriptor: self.descriptor.as_deref().map(Cow::Borrowed),
             data,
         }
     }
@@ -122,6 +144,7 @@ impl<'a> Operand<'a> {
         }
     }
 
+    #[inline(always)]
     fn erased(&mut self) -> binding::Operand<'_> {
         match &mut self.data {
             Data::Absent => binding::Operand::ABSENT,
@@ -141,6 +164,7 @@ pub(super) struct Operation<'h> {
 
 impl<'h> Operation<'h> {
     /// Runs `body`, and puts the operation's name in front of its error.
+    #[inline(always)]
     pub(super) fn perform<R>(
         handle: &'h Handle,
         name: &'static str,
@@ -158,17 +182,29 @@ impl<'h> Operation<'h> {
     }
 
     /// Queues `work`, which gets the C handle and the operands' addresses.
+    #[inline(always)]
     pub(super) fn run<const N: usize>(
         &self,
         mut operands: [Operand<'_>; N],
         work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
     ) -> Result<()> {
-        self.check(&operands, Role::Input)?;
-        let (bound, erased) = (&self.handle.bound, operands.each_mut().map(Operand::erased));
-        self.handle.enqueue(&[], |_, _| {
-            bound.run(erased, |raw, pointers, _| work(raw, pointers))
-        })??;
-        self.check(&operands, Role::Output)
+        self.run_borrowed(&mut operands, work)
+    }
+
+    /// As [`run`](Self::run), without moving the operands, which are large.
+    #[inline(always)]
+    pub(super) fn run_borrowed<const N: usize>(
+        &self,
+        operands: &mut [Operand<'_>; N],
+        work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
+    ) -> Result<()> {
+        self.check(operands, Role::Input)?;
+        let mut erased = [binding::Operand::ABSENT; N];
+        for (place, operand) in erased.iter_mut().zip(&mut *operands) {
+            *place = operand.erased();
+        }
+        self.handle.run(erased, work)?;
+        self.check(operands, Role::Output)
     }
 
     /// Like [`run`](Self::run), on copies in the workspace whose rows are padded with arbitrary
@@ -180,7 +216,7 @@ impl<'h> Operation<'h> {
         work: impl FnOnce(miopenHandle_t, [*mut c_void; N]) -> Result<()>,
     ) -> Result<()> {
         // Copies reach any device, so the usual refusals come first.
-        self.run(operands.each_mut().map(Operand::reborrow), |_, _| Ok(()))?;
+        self.run_borrowed(&mut operands, |_, _| Ok(()))?;
         let (stream, size) = (self.handle.stream(), rows.count * rows.padded_width);
         let shape = Copy2d::new(rows.width, rows.count);
         let mut workspace = self.handle.workspace(N * size)?;
@@ -211,15 +247,21 @@ impl<'h> Operation<'h> {
     }
 
     /// Checks the numerics of the tensors that have this role, if the handle asks for that.
-    #[inline]
+    #[inline(always)]
     fn check(&self, operands: &[Operand<'_>], role: Role) -> Result<()> {
-        let mode = self.handle.numerics_mode();
-        if mode.is_empty() {
-            return Ok(());
+        match self.handle.numerics_mode() {
+            mode if mode.is_empty() => Ok(()),
+            mode => self.check_in(mode, operands, role),
         }
+    }
+
+    #[cold]
+    fn check_in(&self, mode: NumericsMode, operands: &[Operand<'_>], role: Role) -> Result<()> {
         for operand in operands {
-            let (Some(descriptor), Some(bytes)) = (operand.descriptor, operand.bytes_as(role))
-            else {
+            let (Some(descriptor), Some(bytes)) = (
+                operand.descriptor.as_deref().copied(),
+                operand.bytes_as(role),
+            ) else {
                 continue;
             };
             let check = match descriptor.data_type() {

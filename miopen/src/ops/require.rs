@@ -9,6 +9,7 @@ use crate::tensor::{RawTensorDescriptor, TensorDescriptor};
 /// The types of most kernels. MIOpen would run some of them on other types as if those were `f32`.
 pub(super) const FLOATS: &[DataType] = &[DataType::F32, DataType::F16];
 
+#[inline]
 pub(super) fn data_type(tensor: &TensorDescriptor, supported: &[DataType]) -> Result<()> {
     ensure!(
         supported.contains(&tensor.data_type()),
@@ -20,6 +21,7 @@ pub(super) fn data_type(tensor: &TensorDescriptor, supported: &[DataType]) -> Re
     Ok(())
 }
 
+#[inline]
 pub(super) fn packed(name: &str, tensor: &TensorDescriptor) -> Result<()> {
     ensure!(
         tensor.is_packed(),
@@ -63,14 +65,19 @@ pub(super) fn shape(
 }
 
 /// The same type and dimensions, and each element in the same place.
+#[inline]
 pub(super) fn same(
     name: &str,
     tensor: &TensorDescriptor,
     expected: &TensorDescriptor,
 ) -> Result<()> {
-    if tensor == expected {
-        return Ok(());
+    match tensor == expected {
+        true => Ok(()),
+        false => equivalent(name, tensor, expected),
     }
+}
+
+fn equivalent(name: &str, tensor: &TensorDescriptor, expected: &TensorDescriptor) -> Result<()> {
     shape(name, tensor, expected)?;
     let agrees = |axis: usize| {
         tensor.lengths()[axis] == 1 || tensor.strides()[axis] == expected.strides()[axis]

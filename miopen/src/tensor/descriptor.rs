@@ -52,6 +52,8 @@ impl Layout {
 pub struct TensorDescriptor {
     data_type: DataType,
     rank: u8,
+    /// Nearly every call asks.
+    is_packed: bool,
     lengths: [usize; MAX_RANK],
     strides: [usize; MAX_RANK],
     len: usize,
@@ -98,14 +100,17 @@ impl TensorDescriptor {
             .filter(|(_, extent)| extent.checked_mul(data_type.size()).is_some())
             .ok_or_else(|| Error::new(ErrorKind::TooLarge, format!("the size of a tensor with dimensions {lengths:?} and strides {strides:?} overflows")))?;
         let padded = |values: &[usize]| std::array::from_fn(|axis| *values.get(axis).unwrap_or(&0));
-        Ok(Self {
+        let mut new = Self {
             data_type,
             rank: lengths.len() as u8,
+            is_packed: false,
             lengths: padded(lengths),
             strides: padded(strides),
             len,
             extent,
-        })
+        };
+        new.is_packed = len == extent && (new.is_contiguous() || !new.may_overlap());
+        Ok(new)
     }
 
     /// The element type.
@@ -147,7 +152,7 @@ impl TensorDescriptor {
 
     /// Whether the elements fill the extent, each in a place of its own, in any order of the axes.
     pub fn is_packed(&self) -> bool {
-        self.len == self.extent && (self.is_contiguous() || !self.may_overlap())
+        self.is_packed
     }
 
     /// Whether the tensor is packed and row-major.

@@ -285,14 +285,15 @@ impl ConvolutionPlan {
                 && (pass, solution.algorithm()) == (Pass::BackwardWeights, Algorithm::ImplicitGemm)
                 && solution.workspace_size() > 0;
             let mut workspace = handle.workspace(solution.workspace_size())?;
+            let scratch = match solution.workspace_size() {
+                0 => Operand::ABSENT,
+                _ => Operand::scratch("the workspace", &mut *workspace),
+            };
             // SAFETY: the solution was compiled for this pass and device, the tensors were just
             // checked, and the workspace was just grown.
-            operation.run(
-                [x, w, y, Operand::scratch("the workspace", &mut *workspace)],
-                |raw, tensors| unsafe {
-                    handle.on_null_stream(strays, || problem.run(raw, pass, solution, tensors))
-                },
-            )
+            operation.run([x, w, y, scratch], |raw, tensors| unsafe {
+                handle.on_null_stream(strays, || problem.run(raw, pass, solution, tensors))
+            })
         })
     }
 }
