@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use hip_sys::{
-    hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationGranularity_flags, hipMemAllocationProp,
-    hipMemAllocationType, hipMemLocation, hipMemLocationType, ihipMemGenericAllocationHandle,
+    Version, hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationGranularity_flags,
+    hipMemAllocationProp, hipMemAllocationType, hipMemLocation, hipMemLocationType,
+    ihipMemGenericAllocationHandle,
 };
 
 use super::allocate;
@@ -130,7 +131,7 @@ impl<T: Pod> GrowableBuffer<T> {
     /// An empty buffer that can grow to `max_len` elements. This takes addresses, but no memory.
     ///
     /// # Errors
-    /// [`ErrorKind::NotSupported`] if the device has no virtual memory.
+    /// [`ErrorKind::NotSupported`] if the device has no virtual memory, or HIP is older than 6.4.
     #[doc(
         alias = "hipMemAddressReserve",
         alias = "hipMemAddressFree",
@@ -139,6 +140,10 @@ impl<T: Pod> GrowableBuffer<T> {
     pub fn reserve(device: Device, max_len: usize) -> Result<Self> {
         if device.attribute(Attribute::VirtualMemoryManagementSupported)? == 0 {
             let message = format!("{device} has no virtual memory; allocate anew and copy instead");
+            return Err(Error::new(ErrorKind::NotSupported, message));
+        }
+        if crate::device::version()? < Version::new(6, 4, 0) {
+            let message = "a growable buffer needs HIP 6.4, since earlier ones cannot fill across its mappings";
             return Err(Error::new(ErrorKind::NotSupported, message));
         }
         let (mut step, mut reserved) = (STEP, 0);

@@ -138,6 +138,8 @@ fn the_compiler_s_compressed_bundle_loads() -> Result<()> {
     std::fs::write(folder.path().join("k.hip"), source).unwrap();
     let arch = format!("--offload-arch={}", device().arch()?);
     let Ok(output) = Command::new("hipcc")
+        // That may name an installation that has no compiler.
+        .env_remove("ROCM_PATH")
         .current_dir(&folder)
         .args(["--genco", "--offload-compress", "-nogpuinc", "-nogpulib"])
         .args([&arch, "k.hip", "-o", "k.co"])

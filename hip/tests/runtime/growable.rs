@@ -19,6 +19,18 @@ pub(crate) fn cases() -> Vec<testkit::Trial> {
 /// The `u32`s in one step of growth.
 const STEP: usize = 1 << 19;
 
+/// Skips the case before HIP 6.4, once it has seen the refusal.
+pub(crate) fn require_growth() {
+    if hip::version().unwrap() < hip::sys::Version::new(6, 4, 0) {
+        refused(
+            GrowableBuffer::<u8>::reserve(device(), 1),
+            ErrorKind::NotSupported,
+            "needs HIP 6.4",
+        );
+        testkit::skip("needs HIP 6.4");
+    }
+}
+
 /// Three mappings of unlike sizes, with seams at `STEP` and `3 * STEP`.
 fn grown(stream: &Stream) -> Result<GrowableBuffer<u32>> {
     let mut buffer = GrowableBuffer::reserve(stream.device(), 1 << 32)?;
@@ -29,6 +41,7 @@ fn grown(stream: &Stream) -> Result<GrowableBuffer<u32>> {
 }
 
 fn growing_keeps_the_address_the_contents_and_the_graphs() {
+    require_growth();
     delayed(|| {
         let (first, second, mix) = (stream(), stream(), Mix::load(device())?);
         let mut buffer = GrowableBuffer::<u32>::reserve(device(), STEP + 7)?;
@@ -51,6 +64,7 @@ fn growing_keeps_the_address_the_contents_and_the_graphs() {
 }
 
 fn every_operation_crosses_the_seams() -> Result<()> {
+    require_growth();
     let (stream, mix) = (stream(), Mix::load(device())?);
     let (mut buffer, ramp) = (grown(&stream)?, Vec::from_iter(0..200));
     for seam in [STEP, 3 * STEP] {
@@ -78,6 +92,7 @@ fn every_operation_crosses_the_seams() -> Result<()> {
 }
 
 fn another_device_can_copy_it() {
+    require_growth();
     let other = second_device();
     alone(|| {
         let (here, there) = (stream(), Stream::new(other)?);
@@ -108,6 +123,7 @@ fn another_device_can_copy_it() {
 }
 
 fn another_device_can_write_and_download_it() {
+    require_growth();
     second_device();
     delayed(|| {
         let (here, there) = (stream(), Stream::new(second_device())?);
@@ -140,6 +156,7 @@ fn another_device_can_write_and_download_it() {
 }
 
 fn a_refusal_leaves_the_buffer_as_it_was() -> Result<()> {
+    require_growth();
     let (stream, too_much) = (stream(), device().memory_info()?.total + (4 << 20));
     let mut buffer = GrowableBuffer::<u8>::reserve(device(), too_much)?;
     buffer.grow_to(&stream, 1)?;
@@ -168,6 +185,7 @@ fn a_refusal_leaves_the_buffer_as_it_was() -> Result<()> {
 }
 
 fn all_is_given_back() {
+    require_growth();
     crate::support::require_software("for its counters");
     alone(|| {
         let stream = stream();

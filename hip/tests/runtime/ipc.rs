@@ -156,6 +156,7 @@ fn guest(mut line: Line) -> Result<()> {
 }
 
 fn what_cannot_be_shared_is_refused() -> Result<()> {
+    crate::growable::require_growth();
     let (stream, event) = (stream(), Event::new(device())?);
     assert!(event.is_done()?);
     event.hold_back(&stream)?;

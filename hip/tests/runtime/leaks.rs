@@ -63,7 +63,8 @@ fn streams() {
     });
 }
 
-/// Whether the C heap, where HIP's events live, grows by as much as a pointer for each event.
+/// Whether the C heap, where HIP's events live, grows by 32 bytes for each event. HIP 6 itself keeps
+/// about 900 for each wait, also when called from C.
 fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
     let (first, second) = (stream(), stream());
     let cycle = |round: usize| {
@@ -80,7 +81,7 @@ fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
     (0..10_000).try_for_each(cycle)?;
     let before = heap::c_bytes();
     leaves_nothing(count, cycle)?;
-    Ok(heap::c_bytes() > before + count * size_of::<usize>())
+    Ok(heap::c_bytes() > before + count * 32)
 }
 
 fn events() {

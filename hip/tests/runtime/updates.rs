@@ -161,6 +161,7 @@ fn a_copy_can_gain_and_lose_rows() {
 
 /// `copy_2d` goes from one mapping of a growable buffer into the next by a plain copy for each row.
 fn a_row_across_a_seam_counts_as_a_plain_copy() {
+    crate::growable::require_growth();
     alone(|| {
         const SEAM: usize = 1 << 19;
         let stream = stream();
