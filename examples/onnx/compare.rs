@@ -24,6 +24,16 @@ pub(crate) fn difference(actual: &Argument, expected: &Argument) -> Result<Optio
     })
 }
 
+/// The cosine of the angle between the two. It is NaN if their lengths differ, or one is all zeros.
+pub(crate) fn cosine(actual: &Argument, expected: &Argument) -> Result<f64> {
+    if actual.shape().lengths() != expected.shape().lengths() {
+        return Ok(f64::NAN);
+    }
+    let (a, b) = (actual.to_f64_vec()?, expected.to_f64_vec()?);
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    Ok(dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt())
+}
+
 fn is_close(&actual: &f64, &expected: &f64) -> bool {
     if expected.is_finite() {
         (actual - expected).abs() <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * expected.abs()

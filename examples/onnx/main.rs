@@ -18,10 +18,11 @@ use rocm::migraphx::{
     Argument, CompiledProgram, ErrorKind, OnnxOptions, OnnxSignature, Program, Shape, Target,
 };
 
-const USAGE: &str = "usage: onnx MODEL.onnx [--target ref|gpu] [--data DIR]
+const USAGE: &str = "usage: onnx MODEL.onnx [--target ref|gpu] [--data DIR [--cosine LEAST]]
 
   --target   what to compile for; ref, which needs no GPU, by default
   --data     run on DIR/input_N.pb and compare the results with DIR/output_N.pb
+  --cosine   compare by direction instead, as suits a quantised model
 
 The exit status is 0 on success, 1 on an error and 2 if a result differs.";
 
@@ -31,6 +32,7 @@ struct Request {
     model: PathBuf,
     target: Target,
     data: Option<PathBuf>,
+    least_cosine: Option<f64>,
 }
 
 /// Shows the warnings about operators of which MIGraphX gets some values wrong.
@@ -82,7 +84,7 @@ fn status(
 /// Gives `None` if help is asked for.
 fn parse_arguments(arguments: impl IntoIterator<Item = OsString>) -> Result<Option<Request>> {
     let (mut model, mut target, mut data) = (None, Target::Ref, None);
-    let mut arguments = arguments.into_iter();
+    let (mut least_cosine, mut arguments) = (None, arguments.into_iter());
     while let Some(argument) = arguments.next() {
         let mut value = || {
             arguments
@@ -93,6 +95,10 @@ fn parse_arguments(arguments: impl IntoIterator<Item = OsString>) -> Result<Opti
             "-h" | "--help" => return Ok(None),
             "--target" => target = value()?.to_string_lossy().parse()?,
             "--data" => data = Some(value()?.into()),
+            "--cosine" => {
+                let least = value()?.to_string_lossy().parse();
+                least_cosine = Some(least.map_err(|_| "--cosine takes a number, such as 0.999")?);
+            }
             text if text.starts_with('-') || model.is_some() => {
                 return Err(format!("unexpected argument {text}\n{USAGE}").into());
             }
@@ -100,10 +106,14 @@ fn parse_arguments(arguments: impl IntoIterator<Item = OsString>) -> Result<Opti
         }
     }
     let model = model.ok_or(format!("no model was named\n{USAGE}"))?;
+    if least_cosine.is_some() && data.is_none() {
+        return Err("--cosine needs --data".into());
+    }
     Ok(Some(Request {
         model,
         target,
         data,
+        least_cosine,
     }))
 }
 
@@ -150,6 +160,12 @@ fn run(request: &Request, out: &mut dyn Write) -> Result<bool> {
 
     let mut all_match = true;
     for (index, (name, result)) in output_names.iter().zip(&results).enumerate() {
+        if let (Some(expected), Some(least)) = (&expected, request.least_cosine) {
+            let cosine = compare::cosine(result, &expected[index])?;
+            writeln!(out, "{name} has a cosine of {cosine:.6}")?;
+            all_match &= cosine >= least;
+            continue;
+        }
         let difference = expected
             .as_ref()
             .map(|expected| compare::difference(result, &expected[index]));

@@ -127,3 +127,13 @@ fn damaged_missing_or_surplus_files_give_1() {
     case.write("model.onnx", "");
     case.expect(WITH_DATA, 1, "it is empty");
 }
+
+#[test]
+fn the_cosine_tells_directions_apart() -> crate::Result<()> {
+    let vector =
+        |values: &[f32]| rocm::migraphx::Argument::from_vec(&[values.len()], values.to_vec());
+    let cosine = |other: &[f32]| crate::compare::cosine(&vector(&[3.0, 4.0])?, &vector(other)?);
+    assert_eq!([cosine(&[6.0, 8.0])?, cosine(&[4.0, 3.0])?], [1.0, 0.96]);
+    assert!(cosine(&[3.0])?.is_nan());
+    Ok(())
+}

@@ -63,8 +63,7 @@ fn streams() {
     });
 }
 
-/// Whether the C heap, where HIP's events live, grows by 32 bytes for each event. HIP 6 itself keeps
-/// about 900 for each wait, also when called from C.
+/// Whether the C heap, where HIP's events live, grows by as much as a pointer for each event.
 fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
     let (first, second) = (stream(), stream());
     let cycle = |round: usize| {
@@ -73,6 +72,8 @@ fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
             first.record(&event)?;
             second.wait(&event)?;
             second.synchronize()?;
+            // Until then HIP keeps each record.
+            first.synchronize()?;
         }
         end(event);
         Ok(())
@@ -81,7 +82,7 @@ fn events_pile_up(count: usize, end: fn(Event)) -> Result<bool> {
     (0..10_000).try_for_each(cycle)?;
     let before = heap::c_bytes();
     leaves_nothing(count, cycle)?;
-    Ok(heap::c_bytes() > before + count * 32)
+    Ok(heap::c_bytes() > before + count * size_of::<usize>())
 }
 
 fn events() {
